@@ -1,0 +1,1 @@
+# Programs that only the benchmarks use.

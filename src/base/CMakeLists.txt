@@ -1,0 +1,1 @@
+tacet_library(base PkgConfig::GLIB Threads::Threads)

@@ -1,0 +1,73 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+#define UTF8_BOM "\xef\xbb\xbf"
+
+static bool read_stream(FILE *stream, GString *text, size_t max_bytes, GError **error)
+{
+    char chunk[16384];
+    for (size_t n; (n = fread(chunk, 1, sizeof chunk, stream)) > 0;) {
+        if (memchr(chunk, 0, n))
+            return error_set(error, ERR_INVALID,
+                             "holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text");
+        if (text->len + n > max_bytes)
+            return error_set(error, ERR_LIMIT, "longer than the limit of %zu bytes", max_bytes);
+        g_string_append_len(text, chunk, (gssize)n);
+    }
+    return !ferror(stream) || error_set_errno(error, errno, "cannot be read");
+}
+
+char *file_read_text(const char *path, size_t max_bytes, GError **error)
+{
+    FILE *stream = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!stream) {
+        error_set_errno(error, errno, "%s", path);
+        return NULL;
+    }
+    g_autoptr(GString) text = g_string_new(NULL);
+    bool whole = read_stream(stream, text, max_bytes, error);
+    if (stream != stdin)
+        fclose(stream);
+    if (!whole) {
+        g_prefix_error(error, "%s: ", path);
+        return NULL;
+    }
+    if (g_str_has_prefix(text->str, UTF8_BOM))
+        g_string_erase(text, 0, strlen(UTF8_BOM));
+    return g_string_free(g_steal_pointer(&text), FALSE);
+}
+
+bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error)
+{
+    return g_file_set_contents_full(path, text, (gssize)length,
+                                    G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
+                                    mode, error);
+}
+
+char *lines_next(Lines *lines)
+{
+    char *line = lines->rest;
+    if (!*line)
+        return NULL;
+    char *end = line + strcspn(line, "\r\n");
+    lines->rest = end + (*end != 0) + (end[0] == '\r' && end[1] == '\n');
+    lines->number++;
+    *end = 0;
+    return g_strstrip(line);
+}
+
+char *file_run_dir(void)
+{
+    const char *chosen = g_getenv("TACET_RUN_DIR");
+    if (chosen && *chosen)
+        return g_strdup(chosen);
+    if (geteuid() == 0)
+        return g_strdup(SYSTEM_RUN_DIR);
+    return g_build_filename(g_get_user_runtime_dir(), "tacet", NULL);
+}

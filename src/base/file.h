@@ -1,0 +1,26 @@
+/* Whole files: bounded reading, crash-safe writing, and where tacet keeps its own. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* The file's text, less any UTF-8 byte order mark; "-" is standard input. Refuses a file that is
+ * longer than max_bytes or holds a NUL. The caller frees the result. */
+char *file_read_text(const char *path, size_t max_bytes, GError **error);
+
+/* After a crash the file holds either all of the old text or all of the new. */
+bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error);
+
+/* Cuts a text into lines, in place. Start with {.rest = text}. */
+typedef struct {
+    char *rest;
+    unsigned number; /* of the line last returned, from 1 */
+} Lines;
+
+/* The next line, without its LF, CRLF or CR and the blanks round it; NULL after the last. */
+char *lines_next(Lines *lines);
+
+/* The folder for sockets and locks: TACET_RUN_DIR, else /run/tacet for root and the XDG runtime
+ * folder's "tacet" for others. It may not exist yet. The caller frees the result. */
+char *file_run_dir(void);
+#define SYSTEM_RUN_DIR "/run/tacet"

@@ -1,0 +1,7 @@
+tacet_program(tacet tacet.c)
+
+if(TACET_FABRIC)
+endif()
+
+if(TACET_JOBS)
+endif()

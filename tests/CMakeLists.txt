@@ -1,0 +1,4 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET GLOBAL cmocka)
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+
+add_subdirectory(unit)

@@ -1,0 +1,7 @@
+tacet_unit_tests(base tacet_base)
+
+if(TACET_FABRIC)
+endif()
+
+if(TACET_JOBS)
+endif()
