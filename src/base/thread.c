@@ -1,0 +1,64 @@
+#include "base/thread.h"
+
+#include <glib.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct Thread {
+    pthread_t id;
+    const char *name;
+    Callback *run;
+    void *data;
+};
+
+typedef struct {
+    ParallelTask *task;
+    void *data;
+    size_t count;
+    atomic_size_t next_index;
+    atomic_uint next_worker;
+} ParallelLoop;
+
+static void *thread_main(void *data)
+{
+    Thread *thread = data;
+    pthread_setname_np(pthread_self(), thread->name);
+    thread->run(thread->data);
+    return NULL;
+}
+
+Thread *thread_start(const char *name, Callback *run, void *data)
+{
+    Thread *thread = g_new(Thread, 1);
+    *thread = (Thread){.name = name, .run = run, .data = data};
+    int failure = pthread_create(&thread->id, NULL, thread_main, thread);
+    if (failure)
+        g_error("cannot start a thread: %s", g_strerror(failure));
+    return thread;
+}
+
+void thread_join(Thread *thread)
+{
+    pthread_join(thread->id, NULL);
+    g_free(thread);
+}
+
+static void take_tasks(void *data)
+{
+    ParallelLoop *loop = data;
+    unsigned worker = loop->next_worker++;
+    for (size_t index; (index = loop->next_index++) < loop->count;)
+        loop->task(loop->data, index, worker);
+}
+
+void parallel_for(unsigned n_workers, size_t count, ParallelTask *task, void *data)
+{
+    ParallelLoop loop = {.task = task, .data = data, .count = count};
+    size_t n_threads = MIN(n_workers, count);
+    g_autofree Thread **threads = g_new(Thread *, n_threads);
+    for (size_t i = 1; i < n_threads; i++)
+        threads[i] = thread_start("parallel", take_tasks, &loop);
+    take_tasks(&loop);
+    for (size_t i = 1; i < n_threads; i++)
+        thread_join(threads[i]);
+}

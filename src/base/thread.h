@@ -1,0 +1,16 @@
+/* Threads on plain pthreads, which ThreadSanitizer can follow; GLib's futex locks it cannot. */
+#pragma once
+
+#include <stddef.h>
+
+typedef void Callback(void *data);
+
+typedef struct Thread Thread;
+Thread *thread_start(const char *name, Callback *run, void *data);
+void thread_join(Thread *thread);
+
+/* Calls task(data, index, worker) once for each index below count, on up to n_workers threads, the
+ * caller's among them. Calls with the same worker number, which is below n_workers, never overlap.
+ */
+typedef void ParallelTask(void *data, size_t index, unsigned worker);
+void parallel_for(unsigned n_workers, size_t count, ParallelTask *task, void *data);
