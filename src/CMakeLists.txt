@@ -4,6 +4,7 @@ if(TACET_FABRIC)
 endif()
 
 if(TACET_JOBS)
+  add_subdirectory(proc)
 endif()
 
 add_subdirectory(cmd)

@@ -4,4 +4,5 @@ if(TACET_FABRIC)
 endif()
 
 if(TACET_JOBS)
+  tacet_unit_tests(proc tacet_proc)
 endif()

@@ -1,0 +1,1 @@
+tacet_library(proc tacet_base)

@@ -1,0 +1,78 @@
+#include "unit/unit.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proc/procfs.h"
+#include "proc/tree.h"
+
+TEST(a_name_with_brackets_and_blanks_does_not_shift_the_fields)
+{
+    ProcStat stat;
+    assert_true(proc_stat_parse("7 (a) R 1 (b) S 5 6 7 0 -1 0 100 0 2 0 11 12 13 14 20 0 3 0 "
+                                "999 4096 8 0\n",
+                                &stat));
+    assert_string_equal(stat.name, "a) R 1 (b");
+    assert_int_equal(stat.state, 'S');
+    assert_int_equal(stat.parent, 5);
+    assert_int_equal(stat.faults, 102);
+    assert_int_equal(stat.reaped_ticks, 27);
+    assert_int_equal(stat.n_threads, 3);
+    assert_int_equal(stat.start_ticks, 999);
+    assert_int_equal(stat.rss_pages, 8);
+    assert_false(proc_stat_parse("7 (a) S 5 6", &stat));
+    assert_false(proc_stat_parse("", &stat));
+}
+
+TEST(a_key_matches_only_at_the_start_of_a_line)
+{
+    const char *text = "SwapPss:  5 kB\nPss:\t7 kB\n";
+    assert_int_equal(procfs_number(text, "Pss:"), 7);
+    assert_int_equal(procfs_number(text, "SwapPss:"), 5);
+    assert_null(procfs_field(text, "Rss:"));
+}
+
+TEST(the_environment_is_searched_by_whole_names)
+{
+    g_autofree char *path = proc_getenv(getpid(), "PATH");
+    assert_string_equal(path, g_getenv("PATH"));
+    assert_null(proc_getenv(getpid(), "PAT"));
+}
+
+TEST(the_tree_holds_grandchildren_after_their_parents)
+{
+    int ready[2], hold[2];
+    assert_int_equal(pipe(ready) | pipe(hold), 0);
+    char byte = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        close(hold[1]);
+        if (fork() == 0)
+            _exit(write(ready[1], &byte, 1) != 1 || read(hold[0], &byte, 1) != 0);
+        _exit(wait(NULL) < 0);
+    }
+    assert_int_equal(read(ready[0], &byte, 1), 1);
+
+    g_autoptr(GArray) tree = proc_tree(getpid());
+    ProcStat grandchild;
+    assert_int_equal(tree->len, 3);
+    assert_int_equal(g_array_index(tree, pid_t, 1), child);
+    assert_true(proc_stat_read(g_array_index(tree, pid_t, 2), &grandchild));
+    assert_int_equal(grandchild.parent, child);
+
+    close(hold[1]);
+    waitpid(child, NULL, 0);
+    g_autoptr(GArray) gone = proc_tree(child);
+    assert_int_equal(gone->len, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_name_with_brackets_and_blanks_does_not_shift_the_fields),
+        cmocka_unit_test(a_key_matches_only_at_the_start_of_a_line),
+        cmocka_unit_test(the_environment_is_searched_by_whole_names),
+        cmocka_unit_test(the_tree_holds_grandchildren_after_their_parents),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
