@@ -1,4 +1,5 @@
 tacet_unit_tests(base tacet_base)
+tacet_threaded(base_pool)
 
 if(TACET_FABRIC)
 endif()
