@@ -51,6 +51,9 @@ unpack_packages() {
         mkdir -p "$peers/.unpacked"
         (cd "$peers" && apt-get -qq -o APT::Sandbox::User="$(id -un)" download "$package" &&
             dpkg-deb -x "$package"_*.deb . && rm "$package"_*.deb)
+        # A kernel's lasting name is an empty package that depends on the current release.
+        [[ $package != linux-image-[a-z]* ]] ||
+            unpack_packages "$(apt-cache depends "$package" | awk '/Depends:/ { print $2; exit }')"
         touch "$peers/.unpacked/$package"
     done
 }

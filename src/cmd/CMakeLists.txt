@@ -4,4 +4,6 @@ if(TACET_FABRIC)
 endif()
 
 if(TACET_JOBS)
+  tacet_program(tacet-run tacet_run.c tacet_supervise)
+  add_dependencies(tacet-run tacet-cpus)
 endif()

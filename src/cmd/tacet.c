@@ -13,6 +13,7 @@ static const struct {
     const char *name, *summary;
 } commands[] = {
     {"fabric", "ask or instruct the running subnet manager"},
+    {"run", "run a command on CPUs of its own, within limits, and report its use"},
 };
 static const size_t n_commands = sizeof commands / sizeof *commands;
 

@@ -1,6 +1,7 @@
 #include "proc/procfs.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 enum {
     STAT_PPID = 4,
     STAT_PGRP = 5,
+    STAT_FLAGS = 9,
     STAT_MINFLT = 10,
     STAT_MAJFLT = 12,
     STAT_UTIME = 14,
@@ -20,7 +22,9 @@ enum {
     STAT_STARTTIME = 22,
     STAT_VSIZE = 23,
     STAT_RSS = 24,
+    STAT_SIGIGNORE = 33,
 };
+enum { PF_FORKNOEXEC = 0x40 };
 
 int procfs_open(pid_t pid, const char *name)
 {
@@ -36,12 +40,32 @@ bool procfs_reread(int fd, char *text, size_t size)
     return length >= 0;
 }
 
-bool procfs_read(pid_t pid, const char *name, char *text, size_t size)
+static bool read_and_close(int fd, char *text, size_t size)
 {
-    int fd = procfs_open(pid, name);
+    *text = 0;
     if (fd < 0)
         return false;
     bool done = procfs_reread(fd, text, size);
+    close(fd);
+    return done;
+}
+
+bool procfs_read(pid_t pid, const char *name, char *text, size_t size)
+{
+    return read_and_close(procfs_open(pid, name), text, size);
+}
+
+bool procfs_read_at(int folder, const char *path, char *text, size_t size)
+{
+    return read_and_close(openat(folder, path, O_RDONLY | O_CLOEXEC), text, size);
+}
+
+bool procfs_write_at(int folder, const char *path, const char *text)
+{
+    int fd = openat(folder, path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool done = write(fd, text, strlen(text)) >= 0;
     close(fd);
     return done;
 }
@@ -82,9 +106,9 @@ bool proc_stat_parse(const char *text, ProcStat *stat)
     if (!name || !name_end || name_end < name || strlen(name_end) < strlen(") R "))
         return false;
 
-    uint64_t field[STAT_RSS + 1];
+    uint64_t field[STAT_SIGIGNORE + 1];
     const char *at = name_end + strlen(") R");
-    for (int i = STAT_PPID; i <= STAT_RSS; i++) {
+    for (int i = STAT_PPID; i <= STAT_SIGIGNORE; i++) {
         char *end;
         field[i] = strtoull(at, &end, 10);
         if (end == at)
@@ -103,6 +127,8 @@ bool proc_stat_parse(const char *text, ProcStat *stat)
         .start_ticks = field[STAT_STARTTIME],
         .virtual_bytes = field[STAT_VSIZE],
         .rss_pages = field[STAT_RSS],
+        .only_forked = field[STAT_FLAGS] & PF_FORKNOEXEC,
+        .ignores_children = field[STAT_SIGIGNORE] >> (SIGCHLD - 1) & 1,
     };
     memcpy(stat->name, name + 1, MIN((size_t)(name_end - name - 1), sizeof stat->name - 1));
     return true;

@@ -20,6 +20,10 @@ bool procfs_read(pid_t pid, const char *name, char *text, size_t size);
 /* All of /proc/PID/NAME, however long; it may hold NULs. The caller frees the result. */
 GString *procfs_read_all(pid_t pid, const char *name);
 
+/* Both take a path that is relative to an open folder, or absolute. A write is one call. */
+bool procfs_read_at(int folder, const char *path, char *text, size_t size);
+bool procfs_write_at(int folder, const char *path, const char *text);
+
 /* What follows key and its blanks on the line that starts with it, or NULL. The key includes its
  * separator, as in "VmRSS:" or "usage_usec ". */
 const char *procfs_field(const char *text, const char *key);
@@ -37,6 +41,8 @@ typedef struct {
     uint64_t reaped_ticks;             /* of the children that it has waited for */
     uint64_t start_ticks;              /* since boot; with the pid, it names one process */
     uint64_t virtual_bytes, rss_pages;
+    bool only_forked;      /* it has run no program of its own, so may share its parent's pages */
+    bool ignores_children; /* the kernel discards their use of resources when they end */
 } ProcStat;
 
 bool proc_stat_parse(const char *text, ProcStat *stat);

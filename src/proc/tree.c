@@ -1,13 +1,14 @@
 #include "proc/tree.h"
 
 #include <dirent.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "proc/procfs.h"
 
-static GArray *pid_list_new(void)
+GArray *pid_list_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(pid_t));
 }
@@ -36,17 +37,21 @@ GArray *proc_threads(pid_t pid)
     return threads;
 }
 
+void proc_append_thread_children(GArray *pids, pid_t pid, pid_t tid)
+{
+    char name[32];
+    snprintf(name, sizeof name, "task/%d/children", tid);
+    g_autoptr(GString) text = procfs_read_all(pid, name);
+    if (text)
+        pid_list_parse(pids, text->str);
+}
+
 /* Returns whether the process exists. */
 static bool append_children(GArray *pids, pid_t pid)
 {
     g_autoptr(GArray) threads = proc_threads(pid);
-    for (unsigned i = 0; i < threads->len; i++) {
-        char name[32];
-        snprintf(name, sizeof name, "task/%d/children", g_array_index(threads, pid_t, i));
-        g_autoptr(GString) text = procfs_read_all(pid, name);
-        if (text)
-            pid_list_parse(pids, text->str);
-    }
+    for (unsigned i = 0; i < threads->len; i++)
+        proc_append_thread_children(pids, pid, g_array_index(threads, pid_t, i));
     return threads->len > 0;
 }
 
@@ -70,4 +75,15 @@ GArray *proc_tree(pid_t root)
             g_array_append_val(tree, pid);
     }
     return tree;
+}
+
+unsigned pid_list_signal(const GArray *pids, int signal_number)
+{
+    unsigned reached = 0;
+    for (unsigned i = 0; i < pids->len; i++) {
+        /* A cgroup lists a member from another namespace as 0, which would mean our own group. */
+        pid_t pid = g_array_index(pids, pid_t, i);
+        reached += pid > 0 && kill(pid, signal_number) == 0;
+    }
+    return reached;
 }

@@ -14,5 +14,13 @@ GArray *proc_children(pid_t pid);
 /* The process itself and all its descendants, each after its parent. */
 GArray *proc_tree(pid_t root);
 
+/* Appends the children of one thread, which is quicker where a process has no others. */
+void proc_append_thread_children(GArray *pids, pid_t pid, pid_t tid);
+
+GArray *pid_list_new(void);
+
 /* Appends the blank-separated ids in text. */
 void pid_list_parse(GArray *pids, const char *text);
+
+/* Returns how many took the signal. */
+unsigned pid_list_signal(const GArray *pids, int signal_number);

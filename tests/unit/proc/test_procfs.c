@@ -10,7 +10,7 @@ TEST(a_name_with_brackets_and_blanks_does_not_shift_the_fields)
 {
     ProcStat stat;
     assert_true(proc_stat_parse("7 (a) R 1 (b) S 5 6 7 0 -1 0 100 0 2 0 11 12 13 14 20 0 3 0 "
-                                "999 4096 8 0\n",
+                                "999 4096 8 0 0 0 0 0 0 0 0 65536 0\n",
                                 &stat));
     assert_string_equal(stat.name, "a) R 1 (b");
     assert_int_equal(stat.state, 'S');
@@ -20,6 +20,7 @@ TEST(a_name_with_brackets_and_blanks_does_not_shift_the_fields)
     assert_int_equal(stat.n_threads, 3);
     assert_int_equal(stat.start_ticks, 999);
     assert_int_equal(stat.rss_pages, 8);
+    assert_true(stat.ignores_children);
     assert_false(proc_stat_parse("7 (a) S 5 6", &stat));
     assert_false(proc_stat_parse("", &stat));
 }

@@ -1,0 +1,1 @@
+tacet_library(supervise tacet_cpuview PkgConfig::JANSSON)

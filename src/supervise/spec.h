@@ -1,0 +1,37 @@
+/* What a job asks for. Zero is the default of every field. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+#include "cpuview/view.h"
+
+typedef enum {
+    METHOD_AUTO, /* PSS+swap, from the cheapest source that gives it */
+    METHOD_PSS,  /* PSS+swap, from a walk of every page at every sample */
+    METHOD_RSS,  /* RSS+swap, which counts a shared page once for each process */
+} MemoryMethod;
+/* Indexed by method, and ended by NULL. */
+extern const char *const memory_method_names[];
+
+typedef struct {
+    uint64_t memory;
+    Micros wall_time, cpu_time;
+    int warning; /* a signal for every process when a limit is reached; the kill waits for grace */
+    Micros grace;
+} JobLimits;
+
+typedef struct {
+    unsigned slots;
+    const char *binding; /* see cores_bind */
+    CpuViewKind view;
+    const char *view_library; /* see cpu_view_new */
+
+    bool no_cgroup;
+    const char *cgroup_parent; /* a delegated v2 group, in place of the supervisor's own */
+
+    JobLimits limits;
+    MemoryMethod method;
+    Micros interval; /* between samples, whatever they cost; zero leaves it to the budget */
+} JobSpec;

@@ -1,0 +1,6 @@
+# Programs to run as jobs. They are what is measured, so no sanitizer may change them.
+foreach(name workload count_cpus)
+  tacet_helper(${name} ${name}.c Threads::Threads)
+  target_compile_options(${name} PRIVATE -fno-sanitize=all)
+  target_link_options(${name} PRIVATE -fno-sanitize=all)
+endforeach()
