@@ -1,0 +1,1 @@
+"""The strict model fabric."""
