@@ -3,7 +3,7 @@
  * The top is one 64-bit word: a node's place in the arena, and above it a tag that every pop
  * raises. A pop that stalls after reading the top node's link therefore fails even if that node is
  * on top again (the ABA problem), short of exactly a multiple of 2^40 pops in between.
- * tests/model/lifo.pml models these steps. */
+ * tests/spin/lifo.pml models these steps. */
 #pragma once
 
 #include <stdatomic.h>

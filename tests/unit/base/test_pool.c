@@ -162,6 +162,70 @@ TEST(no_get_fails_while_the_bound_covers_what_all_threads_hold)
     assert_int_equal(fight_over(N_THREADS * 3), N_THREADS * gets_of_one_thread);
 }
 
+TEST(threads_that_end_give_back_the_items_that_they_kept)
+{
+    assert_true(fight_over(128) > 0);
+}
+
+enum { BIG_POOL = 2048 };
+
+typedef struct {
+    Pool *pool;
+    void *items[BIG_POOL];
+    pthread_barrier_t step;
+} Handover;
+
+static void *put_all_and_linger(void *data)
+{
+    Handover *handover = data;
+    for (size_t i = 0; i < BIG_POOL; i++)
+        pool_put(handover->pool, handover->items[i]);
+    pthread_barrier_wait(&handover->step);
+    pthread_barrier_wait(&handover->step);
+    return NULL;
+}
+
+static size_t get_all(Pool *pool, void **items)
+{
+    size_t n = 0;
+    while (n < BIG_POOL && (items[n] = pool_get(pool)))
+        n++;
+    return n;
+}
+
+TEST(a_thread_that_only_puts_keeps_no_more_than_sixteen_items)
+{
+    static Handover handover;
+    handover.pool = pool_new(1, BIG_POOL);
+    pthread_barrier_init(&handover.step, NULL, 2);
+    assert_int_equal(get_all(handover.pool, handover.items), BIG_POOL);
+
+    pthread_t putter;
+    pthread_create(&putter, NULL, put_all_and_linger, &handover);
+    pthread_barrier_wait(&handover.step);
+    assert_int_equal(get_all(handover.pool, handover.items), BIG_POOL - 16);
+    pthread_barrier_wait(&handover.step);
+    pthread_join(putter, NULL);
+    assert_int_equal(get_all(handover.pool, handover.items), 16);
+    pool_free(handover.pool);
+}
+
+TEST(one_thread_keeps_the_items_of_two_pools_apart)
+{
+    static void *items[2][BIG_POOL];
+    Pool *pools[2] = {pool_new(1, BIG_POOL), pool_new(1, BIG_POOL)};
+    for (size_t p = 0; p < 2; p++)
+        assert_int_equal(get_all(pools[p], items[p]), BIG_POOL);
+    for (size_t i = 0; i < 100; i++)
+        for (size_t p = 0; p < 2; p++)
+            pool_put(pools[p], items[p][i]);
+    for (size_t i = 100; i-- > 0;)
+        for (size_t p = 0; p < 2; p++)
+            assert_ptr_equal(pool_get(pools[p]), items[p][i]);
+    pool_free(pools[0]);
+    pool_free(pools[1]);
+}
+
 static void report_spin(int signal_number G_GNUC_UNUSED)
 {
     static const char message[] = "watchdog: a thread spins\n";
@@ -188,6 +252,9 @@ int main(void)
 #endif
         cmocka_unit_test(threads_never_share_or_lose_an_item_of_a_pool_that_runs_dry),
         cmocka_unit_test(no_get_fails_while_the_bound_covers_what_all_threads_hold),
+        cmocka_unit_test(threads_that_end_give_back_the_items_that_they_kept),
+        cmocka_unit_test(a_thread_that_only_puts_keeps_no_more_than_sixteen_items),
+        cmocka_unit_test(one_thread_keeps_the_items_of_two_pools_apart),
     };
     start_watchdog();
     return cmocka_run_group_tests(tests, NULL, NULL);
