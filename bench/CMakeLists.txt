@@ -1,1 +1,8 @@
 # Programs that only the benchmarks use.
+
+# Concurrency Kit's stack is safe against ABA only with x86-64's double-width compare-and-swap.
+if(TACET_JOBS AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  pkg_check_modules(POOL_PEERS REQUIRED IMPORTED_TARGET ompi-c ck)
+  tacet_helper(pool-race pool_race.c tacet_base PkgConfig::POOL_PEERS open-pal)
+  target_compile_options(pool-race PRIVATE -mcx16)
+endif()

@@ -14,6 +14,7 @@ static const struct {
 } commands[] = {
     {"fabric", "ask or instruct the running subnet manager"},
     {"run", "run a command on CPUs of its own, within limits, and report its use"},
+    {"stacks", "say where a job's threads are, and whether they are stuck"},
 };
 static const size_t n_commands = sizeof commands / sizeof *commands;
 

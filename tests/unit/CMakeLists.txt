@@ -6,5 +6,6 @@ if(TACET_FABRIC)
 endif()
 
 if(TACET_JOBS)
+  tacet_unit_tests(stacks tacet_stacks)
   tacet_unit_tests(proc tacet_proc)
 endif()
