@@ -78,19 +78,21 @@ TEMPLATE void *race(size_t thread_number, Get *get, Put *put)
     return NULL;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses): it defines functions
 #define CONTENDER(name, get, put)                                                                  \
-    TEMPLATE void *name##_get(void)                                                                \
+    TEMPLATE void *get_##name(void)                                                                \
     {                                                                                              \
-        return get;                                                                                \
+        return (get);                                                                              \
     }                                                                                              \
-    TEMPLATE void name##_put(void *item)                                                           \
+    TEMPLATE void put_##name(void *item)                                                           \
     {                                                                                              \
-        put;                                                                                       \
+        (put);                                                                                     \
     }                                                                                              \
     static void *race_##name(void *number)                                                         \
     {                                                                                              \
-        return race((size_t)number, name##_get, name##_put);                                       \
+        return race((size_t)number, get_##name, put_##name);                                       \
     }
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* Each peer's calls are those that are safe for many threads and against ABA. */
 CONTENDER(tacet_pool, pool_get(pool), pool_put(pool, item))
@@ -115,9 +117,9 @@ static Race *prepare(const char *contender)
     OBJ_CONSTRUCT(&opal, opal_lifo_t);
     ck_ring_init(&ring, RING_SIZE);
     return strcmp(contender, "pool") == 0        ? race_tacet_pool
-           : strcmp(contender, "lifo") == 0      ? fill(tacet_lifo_put, race_tacet_lifo)
-           : strcmp(contender, "opal_lifo") == 0 ? fill(opal_put, race_opal)
-           : strcmp(contender, "ck_stack") == 0  ? fill(ck_put, race_ck)
+           : strcmp(contender, "lifo") == 0      ? fill(put_tacet_lifo, race_tacet_lifo)
+           : strcmp(contender, "opal_lifo") == 0 ? fill(put_opal, race_opal)
+           : strcmp(contender, "ck_stack") == 0  ? fill(put_ck, race_ck)
                                                  : NULL;
 }
 

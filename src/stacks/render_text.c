@@ -102,7 +102,7 @@ static void append_branches(GString *out, const CallNode *fork, GString *margin)
     }
 }
 
-void render_brief(const Report *report, GString *out)
+void render_tree(const Report *report, GString *out)
 {
     g_autoptr(GPtrArray) keys = summary_key_threads(report);
     g_autoptr(CallNode) root = call_node_new("");
@@ -110,7 +110,11 @@ void render_brief(const Report *report, GString *out)
         add_path(root, keys->pdata[i]);
     g_autoptr(GString) margin = g_string_new(NULL);
     append_branches(out, root, margin);
+}
 
+void render_brief(const Report *report, GString *out)
+{
+    render_tree(report, out);
     g_autofree char *sentence = summary_sentence(report);
     g_string_append_printf(out, "\n%s\n", sentence);
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "stacks/render.h"
 #include "stacks/summary.h"
 
 enum { FORMAT_VERSION = 1, MAX_FILE_BYTES = 1 << 30, MAX_STACK_FRAMES = 4096 };
@@ -45,12 +46,14 @@ static int append_to_string(const char *bytes, size_t size, void *out)
 void render_json(const Report *report, GString *out)
 {
     g_autofree char *sentence = summary_sentence(report);
+    g_autoptr(GString) tree = g_string_new(NULL);
+    render_tree(report, tree);
     json_t *problems = json_array();
     for (unsigned i = 0; i < report->problems->len; i++)
         json_array_append_new(problems, json_string(report->problems->pdata[i]));
-    json_auto_t *head =
-        json_pack("{si ss sb si so}", "version", FORMAT_VERSION, "summary", sentence, "stuck",
-                  summary_is_stuck(report), "ranks", report->n_ranks, "problems", problems);
+    json_auto_t *head = json_pack("{si ss ss sb si so}", "version", FORMAT_VERSION, "summary",
+                                  sentence, "tree", tree->str, "stuck", summary_is_stuck(report),
+                                  "ranks", report->n_ranks, "problems", problems);
 
     /* A thread at a time: as objects, a large job's would take many times the room. */
     g_string_append_c(out, '{');

@@ -210,3 +210,23 @@ def test_bad_arguments_are_named(build, arguments, status, message):
     result = stacks(build, *arguments)
     assert (result.returncode, result.stdout) == (status, "")
     assert message in result.stderr
+
+
+@pytest.mark.sanitized
+def test_a_watch_lasts_as_long_as_the_work_and_then_reports(build):
+    with scene(build, "compute_until_input") as target, subprocess.Popen(
+            [build / "bin/tacet", "stacks", str(target.pid), "--watch", "50ms", "--brief"],
+            stdout=subprocess.PIPE, text=True) as watch:
+        with pytest.raises(subprocess.TimeoutExpired):
+            watch.wait(1)
+        target.stdin.close()
+        assert watch.communicate(timeout=60)[0].endswith(" spins in broken_push\n")
+
+
+def test_a_watch_ends_with_its_target(build):
+    with scene(build, "compute") as target, subprocess.Popen(
+            [build / "bin/tacet", "stacks", str(target.pid), "--watch", "50ms"],
+            stderr=subprocess.PIPE, text=True) as watch:
+        wait_until(lambda: int(status_field(watch.pid, "Threads")) > 2)
+        target.kill()
+        assert "no thread is left" in watch.communicate(timeout=60)[1]

@@ -97,14 +97,17 @@ static long voluntary_switches(void)
 static void stops(void)
 {
     long switches = voluntary_switches();
-    for (int64_t before = nanoseconds(), now; !done; before = now) {
+    /* A stop comes between two counts, and so after the last time taken but one. */
+    for (int64_t earlier = nanoseconds(), last = earlier; !done;) {
         long switches_now = voluntary_switches();
-        now = nanoseconds();
-        if (switches_now != switches || (switches_now = voluntary_switches()) != switches) {
-            printf("%ld\n", (long)(nanoseconds() - before));
-            switches = voluntary_switches();
-            now = nanoseconds();
+        int64_t now = nanoseconds();
+        if (switches_now != switches) {
+            printf("%ld\n", (long)(now - earlier));
+            last = now = nanoseconds();
         }
+        switches = switches_now;
+        earlier = last;
+        last = now;
     }
 }
 

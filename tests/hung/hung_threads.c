@@ -1,6 +1,7 @@
 /* Threads that spin, sleep or work, in ways that are easy to mistake for one another. */
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -45,6 +46,14 @@ static void one_of_each(void)
     start(&threads[0]);
     start(&threads[1]);
     wait_for_ever();
+}
+
+static void compute_until_input(void)
+{
+    for (double x = 1; x > 0 && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) == 0;)
+        for (int i = 0; i < 100000; i++)
+            x += 1 / x;
+    broken_push();
 }
 
 static void first_thread_ends(void)
@@ -198,16 +207,27 @@ static void stale_stack(void)
 int main(int argc, char **argv)
 {
     static const Scene scenes[] = {
-        SCENE(broken_push),       SCENE(compute),
-        SCENE(wait_for_ever),     SCENE(one_of_each),
-        SCENE(first_thread_ends), SCENE(yield_loop),
-        SCENE(nap_loop),          SCENE(flag_scan),
-        SCENE(spin_in_handler),   SCENE(count_on_heap),
-        SCENE(call_library),      SCENE(read_clock),
-        SCENE(slow_steps),        SCENE(copy_zeros),
-        SCENE(send_zeros),        SCENE(uninterruptible),
-        SCENE(stale_stack),       SCENE(long_system_calls),
-        SCENE(sleep_inlined),     {0},
+        SCENE(broken_push),
+        SCENE(compute),
+        SCENE(wait_for_ever),
+        SCENE(one_of_each),
+        SCENE(first_thread_ends),
+        SCENE(yield_loop),
+        SCENE(nap_loop),
+        SCENE(flag_scan),
+        SCENE(spin_in_handler),
+        SCENE(count_on_heap),
+        SCENE(call_library),
+        SCENE(read_clock),
+        SCENE(slow_steps),
+        SCENE(copy_zeros),
+        SCENE(send_zeros),
+        SCENE(uninterruptible),
+        SCENE(stale_stack),
+        SCENE(long_system_calls),
+        SCENE(sleep_inlined),
+        SCENE(compute_until_input),
+        {0},
     };
     if (argc > 2) /* its parent is then its debugger */
         ptrace(PTRACE_TRACEME, 0, 0, 0);
