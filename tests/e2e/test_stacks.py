@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from stacklab import (running, stacks, stacks_json, stacks_text, status_field, wait_until,
-                      wait_until_asleep, wait_until_busy)
+                      wait_until_asleep, wait_until_busy, wait_until_sampling)
 
 SOURCES = Path(__file__).resolve().parents[1] / "hung"
 
@@ -212,21 +212,22 @@ def test_bad_arguments_are_named(build, arguments, status, message):
     assert message in result.stderr
 
 
+def watching(build, pid):
+    return running(build / "bin/tacet", "stacks", pid, "--watch", "50ms", "--brief", n_ready=0,
+                   stderr=subprocess.PIPE)
+
+
 @pytest.mark.sanitized
 def test_a_watch_lasts_as_long_as_the_work_and_then_reports(build):
-    with scene(build, "compute_until_input") as target, subprocess.Popen(
-            [build / "bin/tacet", "stacks", str(target.pid), "--watch", "50ms", "--brief"],
-            stdout=subprocess.PIPE, text=True) as watch:
+    with scene(build, "compute_until_input") as target, watching(build, target.pid) as watch:
         with pytest.raises(subprocess.TimeoutExpired):
             watch.wait(1)
         target.stdin.close()
-        assert watch.communicate(timeout=60)[0].endswith(" spins in broken_push\n")
+        assert watch.communicate(timeout=30)[0].endswith(" spins in broken_push\n")
 
 
 def test_a_watch_ends_with_its_target(build):
-    with scene(build, "compute") as target, subprocess.Popen(
-            [build / "bin/tacet", "stacks", str(target.pid), "--watch", "50ms"],
-            stderr=subprocess.PIPE, text=True) as watch:
-        wait_until(lambda: int(status_field(watch.pid, "Threads")) > 2)
+    with scene(build, "compute") as target, watching(build, target.pid) as watch:
+        wait_until_sampling(watch.pid)
         target.kill()
-        assert "no thread is left" in watch.communicate(timeout=60)[1]
+        assert "no thread is left" in watch.communicate(timeout=30)[1]

@@ -1,10 +1,10 @@
 """Whatever happens to the sampler or its target, the target does not suffer."""
 
+import contextlib
 import os
 import random
 import shutil
 import signal
-import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from stacklab import (descendants, running, stacks, stacks_json, status_field, wait_until,
-                      wait_until_asleep, wait_until_busy, words)
+                      wait_until_asleep, wait_until_busy, wait_until_sampling)
 
 NOBODY = 65534
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
@@ -29,12 +29,12 @@ def account_of(target):
     return dict(zip(fields[::2], map(int, fields[1::2])))
 
 
-def start_sampler(build, pid):
-    """Returns once it is at work: the first thing that it starts is a thread to probe with."""
-    command = words([build / "bin/tacet-stacks", pid, "-n", 100000, "-i", "1ms"])
-    sampler = subprocess.Popen(command, stdout=subprocess.DEVNULL, process_group=0)
-    wait_until(lambda: int(status_field(sampler.pid, "Threads")) > 2)
-    return sampler
+@contextlib.contextmanager
+def sampling(build, pid):
+    with running(build / "bin/tacet-stacks", pid, "-n", 100000, "-i", "1ms", n_ready=0,
+                 process_group=0) as sampler:
+        wait_until_sampling(sampler.pid)
+        yield sampler
 
 
 @pytest.mark.sanitized
@@ -47,7 +47,7 @@ def test_no_signal_is_lost_or_added(build):
 
 def kill_while_it_holds(sampler, pid):
     """Freezes the sampler at random until it is caught with the target stopped, and kills it."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + 30
     while True:
         assert time.monotonic() < deadline, "never caught it holding the target"
         sampler.send_signal(signal.SIGSTOP)
@@ -63,23 +63,21 @@ def kill_while_it_holds(sampler, pid):
 def test_a_sampler_killed_in_the_act_leaves_the_target_running_with_all_its_signals(build):
     with bystander(build, "signals") as target:
         for _ in range(30):
-            kill_while_it_holds(start_sampler(build, target.pid), target.pid)
+            with sampling(build, target.pid) as sampler:
+                kill_while_it_holds(sampler, target.pid)
             assert status_field(target.pid, "TracerPid") == "0"
         account = account_of(target)
     assert (account["lost"], account["strange"]) == (0, 0)
 
 
 def test_ctrl_z_never_catches_the_sampler_holding_the_target(build):
-    with bystander(build, "signals") as target, start_sampler(build, target.pid) as sampler:
-        try:
-            for _ in range(200):
-                sampler.send_signal(signal.SIGTSTP)
-                os.waitid(os.P_PID, sampler.pid, os.WSTOPPED)
-                assert status_field(target.pid, "TracerPid") == "0"
-                sampler.send_signal(signal.SIGCONT)
-                time.sleep(random.uniform(0, 0.002))
-        finally:
-            sampler.kill()
+    with bystander(build, "signals") as target, sampling(build, target.pid) as sampler:
+        for _ in range(200):
+            sampler.send_signal(signal.SIGTSTP)
+            wait_until(lambda: status_field(sampler.pid, "State") == "T")
+            assert status_field(target.pid, "TracerPid") == "0"
+            sampler.send_signal(signal.SIGCONT)
+            time.sleep(random.uniform(0, 0.002))
 
 
 def test_calls_that_a_stop_would_interrupt_do_not_fail(build):

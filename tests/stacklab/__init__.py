@@ -66,6 +66,11 @@ def wait_until_busy(tid: int) -> None:
     wait_until(lambda: cpu_nanoseconds() > enough)
 
 
+def wait_until_sampling(sampler: int) -> None:
+    """It starts a thread for its first probe."""
+    wait_until(lambda: int(status_field(sampler, "Threads")) > 1)
+
+
 @contextlib.contextmanager
 def running(*command: Word, n_ready: int = 1, **options: Any) -> Iterator["subprocess.Popen[str]"]:
     """Yields once the command has printed n_ready lines; kills it and all its children after."""
