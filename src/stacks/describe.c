@@ -196,7 +196,7 @@ static char *explain(const Track *track)
     case BECAUSE_DATA_MOVED:
         return g_strdup("it reads or writes data");
     case BECAUSE_CALL_RETURNED:
-        return g_strdup("its MPI calls return");
+        return g_strdup("the calls that it waits in return");
     case BECAUSE_STATE_CHANGES:
         return g_strdup_printf("registers and stack show %zu states in %u samples", n_states, n);
     case BECAUSE_MEMORY_CHANGES:

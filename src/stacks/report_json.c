@@ -150,7 +150,7 @@ static bool read_report(Report *report, json_t *document, GError **error)
                          "this is not from \"tacet stacks --json\": it has no threads");
     if (version != FORMAT_VERSION)
         return error_set(error, ERR_INVALID,
-                         "its version is %lld, not %d; merge with the tacet that wrote it", version,
+                         "its version is not %d; merge with the tacet that wrote it",
                          FORMAT_VERSION);
 
     json_int_t n_ranks = json_integer_value(json_object_get(object, "ranks"));

@@ -71,11 +71,15 @@ static size_t mpi_depth(const Backtrace *trace)
     return depth;
 }
 
+/* The same for the OpenMP runtime, whose frames further out only start a parallel region. */
 static size_t openmp_depth(const Backtrace *trace)
 {
     size_t depth = 0;
-    while (depth + 1 < trace->depth && is_openmp(trace->frames[depth].site))
-        depth++;
+    for (size_t i = 0; i + 1 < trace->depth; i++)
+        if (is_openmp(trace->frames[i].site))
+            depth = i + 1;
+        else if (depth || !site_is_libc(trace->frames[i].site))
+            break;
     return depth;
 }
 
@@ -90,7 +94,7 @@ static void find_wait(Sample *sample, const Backtrace *trace)
         for (size_t i = 0; i < sample->wait_depth && !sample->polls; i++)
             sample->polls = is_polling(trace->frames[i].site);
     } else if ((sample->wait_depth = openmp_depth(trace))) {
-        sample->wait = WAIT_POLLING;
+        sample->wait = WAIT_BLOCKING;
         sample->polls = true;
     }
 }
@@ -173,6 +177,7 @@ void sample_init(Sample *sample, const Probe *probe, Space *space)
         .io_bytes = probe->io_bytes,
     };
     find_wait(sample, &trace);
+    sample->outer_pc = trace.frames[sample->wait_depth].registers.pc;
     sample->outer_stack_pointer = trace.frames[sample->wait_depth].registers.value[ARCH_SP];
     sample->whole = sample->outer = view_from(sample->wait_depth, probe, &trace, space);
     if (sample->wait && !sample->polls)

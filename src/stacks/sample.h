@@ -6,8 +6,8 @@
 
 typedef enum {
     WAIT_NONE,
-    WAIT_BLOCKING, /* in an MPI call that returns only when its work is done */
-    WAIT_POLLING,  /* in one that returns at once, such as MPI_Test, or in the OpenMP runtime */
+    WAIT_BLOCKING, /* in an MPI or OpenMP call that returns only when its work is done */
+    WAIT_POLLING,  /* in one that returns at once, such as MPI_Test */
 } WaitKind;
 
 /* Digests, each of which takes in the one before. */
@@ -33,7 +33,7 @@ typedef struct {
     WaitKind wait;
     size_t wait_depth; /* how many frames, from the top, are the library's */
     bool polls;
-    uint64_t outer_stack_pointer;
+    uint64_t outer_pc, outer_stack_pointer; /* where the library will return to */
     View outer;
     View whole; /* void if it polls */
 } Sample;

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "proc/procfs.h"
 #include "proc/tree.h"
+#include "stacks/tripwire.h"
 
 enum {
     MAX_PROBERS = 512,
@@ -51,9 +52,18 @@ static void run_probe(void *probe, void *results)
     g_async_queue_push(results, probe);
 }
 
+static void forget_history(Track *track)
+{
+    g_array_set_size(track->samples, 0);
+    if (track->tripwire >= 0)
+        close(track->tripwire);
+    track->tripwire = -1;
+}
+
 static void track_free(void *data)
 {
     Track *track = data;
+    forget_history(track);
     g_array_unref(track->samples);
     g_free(track);
 }
@@ -136,6 +146,7 @@ static void discover_threads(Sampler *sampler, pid_t pid, unsigned wanted)
         *track = (Track){.process = process,
                          .tid = tid,
                          .samples = g_array_new(FALSE, FALSE, sizeof(Sample)),
+                         .tripwire = -1,
                          .started_late = sampler->has_looked};
         want(track, wanted);
         g_strlcpy(track->name, stat.name, sizeof track->name);
@@ -194,6 +205,9 @@ static void take_in(Sampler *sampler, Track *track, const Probe *probe)
     sample_init(&sample, probe, process->space);
     add_sample(sampler, track, &sample, probe->run);
     track->was_running = !probe->asleep;
+    /* Ranks that only talk are nearly always found in the same call, though it returns. */
+    if (sample.wait == WAIT_BLOCKING && track->tripwire < 0)
+        track->tripwire = tripwire_set(track->tid, sample.outer_pc);
 }
 
 static void receive(Sampler *sampler, const Probe *probe)
@@ -332,7 +346,7 @@ void sampler_forget(Sampler *sampler, const Track *keep)
             Track *track = process->tracks->pdata[t];
             track->started_late = false;
             if (track != keep)
-                g_array_set_size(track->samples, 0);
+                forget_history(track);
             if (track->ended && track != keep)
                 g_ptr_array_remove_index(process->tracks, t);
         }
@@ -343,19 +357,27 @@ void sampler_forget(Sampler *sampler, const Track *keep)
     sampler->has_looked = false;
 }
 
-/* Returns whether any thread is seen to change its own state. */
+static Judgement judge_track(const Track *track, bool heed_memory)
+{
+    if (track->ended)
+        return (Judgement){.verdict = VERDICT_PROGRESSING, .reason = BECAUSE_ENDED};
+    Judgement judgement =
+        verdict_judge((const Sample *)track->samples->data, track->samples->len, heed_memory);
+    if (judgement.verdict != VERDICT_PROGRESSING && tripwire_is_tripped(track->tripwire))
+        return (Judgement){.verdict = VERDICT_PROGRESSING, .reason = BECAUSE_CALL_RETURNED};
+    return judgement;
+}
+
+/* Returns whether any of its threads progresses. */
 static bool judge_process(const Process *process, bool heed_memory)
 {
-    bool any_works = false;
+    bool any_progress = false;
     for (unsigned i = 0; i < process->tracks->len; i++) {
         Track *track = process->tracks->pdata[i];
-        track->judgement =
-            verdict_judge((const Sample *)track->samples->data, track->samples->len, heed_memory);
-        if (track->ended)
-            track->judgement = (Judgement){.verdict = VERDICT_PROGRESSING, .reason = BECAUSE_ENDED};
-        any_works |= track->judgement.verdict == VERDICT_PROGRESSING;
+        track->judgement = judge_track(track, heed_memory);
+        any_progress |= track->judgement.verdict == VERDICT_PROGRESSING;
     }
-    return any_works;
+    return any_progress;
 }
 
 GPtrArray *sampler_judge(Sampler *sampler)

@@ -33,6 +33,7 @@ typedef struct {
     unsigned n_probes_out;
     Micros probed_at;
     bool was_running;
+    int tripwire; /* behind the first blocking call that it was seen in; or -1 */
 } Track;
 
 typedef struct Sampler Sampler;

@@ -133,6 +133,20 @@ def test_cpp_names_are_demangled(build, tmp_path):
     assert frames[:2] == ["grid::Cell<long>::wait", "grid::Cell<long>::update"]
 
 
+def test_an_openmp_thread_that_spins_at_a_barrier_waits(build, tmp_path):
+    source = """#include <omp.h>
+        #include "hung.h"
+        int main(void) {
+            #pragma omp parallel num_threads(2)
+            if (omp_get_thread_num() == 1) { say("ready"); broken_push(); } }"""
+    subprocess.run(["gcc", "-O2", "-fopenmp", f"-I{SOURCES}", "-xc", "-", "-o", tmp_path / "omp"],
+                   input=source, text=True, check=True)
+    with running(tmp_path / "omp", env={"OMP_WAIT_POLICY": "active"}) as target:
+        wait_until(lambda: stacks_json(build, target.pid, "-n", 10)["stuck"])
+        summary = stacks_json(build, target.pid, "-n", 20)["summary"]
+    assert re.fullmatch(r"thread \d+ spins in broken_push; thread \d+ waits in \S+", summary)
+
+
 def test_a_program_that_was_rebuilt_while_it_ran_keeps_its_names(build, tmp_path):
     program = shutil.copy(build / "helpers/hung-threads", tmp_path)
     with running(program, "broken_push") as target:

@@ -78,7 +78,7 @@ def test_hostile_names_stay_text(build):
     (report(thread(0)) + "0: " + report(thread(1)), "-:2: "),
     (report(thread(0))[:-20], "give each node a file with --output"),
     ('{"exit_code": 0}', "it has no threads"),
-    (report(version=2), "its version is 2, not 1"),
+    (report(version=2), "its version is not 1"),
     (report(thread(0, verdict="happy")), "threads[0]: the verdict is not"),
     (report(thread(0) | {"rank": -2}), "the rank is not"),
     (report(thread(0, stacks=[{"count": 1, "frames": [1], "locations": [], "inlined": []}])),

@@ -7,7 +7,8 @@ import xml.etree.ElementTree as ElementTree
 
 import pytest
 
-from stacklab import descendants, mpi_environment, mpi_job, stacks_json, stacks_text, wait_until
+from stacklab import (descendants, mpi_command, mpi_environment, mpi_job, running, stacks_json,
+                      stacks_text, wait_until)
 
 SWAP_SUMMARY = "rank 2 spins in broken_push; ranks 0-1,3 wait in MPI_Barrier"
 
@@ -95,6 +96,17 @@ def test_a_deadlock_is_named(build, tmp_path, scene, n_ranks, summary):
     assert (report["summary"], report["stuck"]) == (summary, True)
 
 
+def test_a_spin_inside_the_mpi_library_is_told_from_waiting_in_it(build, tmp_path):
+    broken = ["-np", 1, "env", f"LD_PRELOAD={build}/helpers/libbroken-free-list.so",
+              build / "helpers/hung-mpi", "both_receive"]
+    with running(*mpi_command(build, "both_receive", 1), ":", *broken,
+                 env=mpi_environment(tmp_path)) as job:
+        wait_until(lambda: stacks_json(build, job.pid, "-n", 20)["stuck"])
+        report = stacks_json(build, job.pid, "-n", 30)
+    assert report["summary"] == "rank 1 spins in broken_push; rank 0 waits in MPI_Init"
+    assert "PMPI_Init" in main_threads(report)[1]["stacks"][0]["frames"]
+
+
 def test_a_rank_that_computes_while_the_rest_wait_is_progressing(build, tmp_path):
     with mpi_job(build, tmp_path, "long_computation", 4) as job:
         settle(build, job.pid)
@@ -104,9 +116,12 @@ def test_a_rank_that_computes_while_the_rest_wait_is_progressing(build, tmp_path
 
 
 @pytest.mark.parametrize("scene", ["ping_pong", "many_barriers"])
-def test_ranks_that_do_nothing_but_talk_are_not_stuck(build, tmp_path, scene):
+def test_ranks_that_do_nothing_but_talk_are_progressing(build, tmp_path, scene):
+    if scene == "ping_pong" and subprocess.run([build / "helpers/has-tripwires"]).returncode:
+        pytest.skip("it takes a hardware breakpoint, which this user may not set here")
     with mpi_job(build, tmp_path, scene, 2) as job:
-        assert not stacks_json(build, job.pid)["stuck"]
+        report = stacks_json(build, job.pid, "-n", 50)
+    assert [thread["verdict"] for thread in main_threads(report).values()] == ["progressing"] * 2
 
 
 def test_mpirun_runs_the_sampler_on_each_node_and_the_files_merge(build, tmp_path):
