@@ -29,6 +29,7 @@ static const Unit time_units[] = {
 static double scaled_number(const char *text, const Unit *units)
 {
     char *end;
+    text += strspn(text, " \t");
     double number = g_ascii_strtod(text, &end);
     if (end == text || end != text + strspn(text, "0123456789."))
         return -1;
@@ -48,7 +49,7 @@ static double clock_time(const char *text)
     double seconds = 0;
     for (char **part = parts; *part; part++) {
         guint64 number;
-        if (!g_ascii_string_to_unsigned(*part, 10, 0, G_MAXUINT32, &number, NULL))
+        if (!g_ascii_string_to_unsigned(g_strstrip(*part), 10, 0, G_MAXUINT32, &number, NULL))
             return -1;
         seconds = seconds * 60 + (double)number;
     }

@@ -34,6 +34,7 @@ struct Census {
     GHashTable *by_pid, *strangers;
     CensusTotals totals;
     uint64_t unexplained; /* bytes whose sharing may have changed since the last measurement */
+    uint64_t huge_page_bytes;
     Micros discarded_cpu_time;
     IoBytes earlier_io;
 };
@@ -96,6 +97,7 @@ Census *census_new(void)
     census->by_pid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     census->strangers = g_hash_table_new(NULL, NULL);
     census->earlier_io = reaped_io();
+    census->huge_page_bytes = procfs_huge_page_bytes();
     g_autoptr(GArray) children = proc_children(getpid());
     for (unsigned i = 0; i < children->len; i++)
         g_hash_table_add(census->strangers, GINT_TO_POINTER(g_array_index(children, pid_t, i)));
@@ -140,10 +142,8 @@ GArray *census_walk(const Census *census)
     g_autoptr(GArray) children = proc_children(getpid());
     for (unsigned i = 0; i < children->len; i++) {
         pid_t child = g_array_index(children, pid_t, i);
-        if (is_stranger(census, child))
-            continue;
-        g_autoptr(GArray) tree = proc_tree(child);
-        g_array_append_vals(all, tree->data, tree->len);
+        if (!is_stranger(census, child))
+            proc_append_tree(all, child);
     }
     return all;
 }
@@ -207,7 +207,9 @@ static void follow_memory(Census *census, Process *process, const ProcStat *befo
         process->borrows_memory = false;
         process->anonymous.share = process->anonymous.mapped;
     } else if (!process->known) {
-        census->unexplained += gained; /* its parent's, for all that is known */
+        /* It shares what it has with its parent, but for what either has faulted in since. */
+        const Process *parent = find_process(census, process->stat.parent);
+        census->unexplained += MAX(faulted, less(gained, parent ? parent->anonymous.mapped : 0));
     } else if (!process->borrows_memory) {
         process->anonymous.share += gained;
         census->unexplained += less(faulted, gained); /* writes may have copied shared pages */
@@ -270,6 +272,14 @@ static void widen(Bounds *bounds, const Pages *pages)
     bounds->all += pages->mapped;
 }
 
+/* Counts of faults say little of huge pages, so any that the machine has made are in doubt. */
+static void allow_for_huge_pages(Census *census)
+{
+    uint64_t bytes = procfs_huge_page_bytes();
+    census->unexplained += less(bytes, census->huge_page_bytes);
+    census->huge_page_bytes = bytes;
+}
+
 static void add_up(Census *census)
 {
     CensusTotals sum = {.n_processes = census->processes->len,
@@ -290,7 +300,10 @@ static void add_up(Census *census)
         widen(&shared, &process->shared);
     }
     sum.pss = MAX(anonymous.shares, anonymous.largest) + MAX(shared.shares, shared.largest);
-    sum.doubt = MIN(census->unexplained, less(anonymous.all + shared.all, sum.pss));
+    uint64_t gap = less(anonymous.all + shared.all, sum.pss);
+    if (sum.n_active_threads && gap > census->unexplained + MIB(1))
+        allow_for_huge_pages(census);
+    sum.doubt = MIN(census->unexplained, gap);
     census->totals = sum;
 }
 
@@ -343,6 +356,7 @@ void census_measure(Census *census)
 {
     for (unsigned i = 0; i < census->processes->len; i++)
         read_shares(census, process_at(census, i));
+    allow_for_huge_pages(census);
     census->unexplained = 0;
     for (unsigned i = 0; i < census->processes->len; i++)
         discount_moves(census, process_at(census, i));

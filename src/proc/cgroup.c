@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -26,7 +25,7 @@ struct Cgroup {
     GPtrArray *paths;
     char *refuge; /* the leaf that the caller moved to, if it had to */
     /* Kept open, because they are read at every sample. */
-    int cpu_time, memory_stat, memory_usage, swap_usage;
+    int cpu_time, memory_stat, memory_usage, swap_usage, oom_events;
 };
 
 static bool list_has(const char *list, const char *separators, const char *word)
@@ -227,13 +226,14 @@ Cgroup *cgroup_create(const CgroupSpec *spec)
     cgroup->memory_usage =
         open_counter(cgroup, CGROUP_MEMORY, "memory.usage_in_bytes", "memory.current");
     cgroup->swap_usage = open_counter(cgroup, CGROUP_MEMORY, NULL, "memory.swap.current");
+    cgroup->oom_events = open_counter(cgroup, CGROUP_MEMORY, "memory.oom_control", "memory.events");
     return cgroup;
 }
 
 void cgroup_free(Cgroup *cgroup)
 {
     int counters[] = {cgroup->cpu_time, cgroup->memory_stat, cgroup->memory_usage,
-                      cgroup->swap_usage};
+                      cgroup->swap_usage, cgroup->oom_events};
     for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
         if (counters[i] >= 0)
             close(counters[i]);
@@ -282,19 +282,18 @@ bool cgroup_kill(const Cgroup *cgroup)
     return v2 >= 0 && procfs_write_at(v2, "cgroup.kill", "1");
 }
 
-static uint64_t read_counter(int fd)
+/* The key is empty for a file that holds one number. */
+static uint64_t read_counter(int fd, const char *key)
 {
-    char text[32];
-    return fd >= 0 && procfs_reread(fd, text, sizeof text) ? strtoull(text, NULL, 10) : 0;
+    char text[1024];
+    return fd >= 0 && procfs_reread(fd, text, sizeof text) ? procfs_number(text, key) : 0;
 }
 
 Micros cgroup_cpu_time(const Cgroup *cgroup)
 {
-    if (cgroup_version(cgroup, CGROUP_CPU_TIME) == CGROUP_V1)
-        return (Micros)(read_counter(cgroup->cpu_time) / 1000);
-    char text[TEXT_SIZE];
-    procfs_reread(cgroup->cpu_time, text, sizeof text);
-    return (Micros)procfs_number(text, "usage_usec ");
+    return (Micros)(cgroup_version(cgroup, CGROUP_CPU_TIME) == CGROUP_V1
+                        ? read_counter(cgroup->cpu_time, "") / 1000
+                        : read_counter(cgroup->cpu_time, "usage_usec "));
 }
 
 CgroupMemory cgroup_memory(const Cgroup *cgroup)
@@ -306,29 +305,25 @@ CgroupMemory cgroup_memory(const Cgroup *cgroup)
     uint64_t resident = procfs_number(stat, v1 ? "total_active_anon " : "active_anon ") +
                         procfs_number(stat, v1 ? "total_inactive_anon " : "inactive_anon ") +
                         procfs_number(stat, v1 ? "total_unevictable " : "unevictable ");
-    uint64_t swap = v1 ? procfs_number(stat, "total_swap ") : read_counter(cgroup->swap_usage);
+    uint64_t swap = v1 ? procfs_number(stat, "total_swap ") : read_counter(cgroup->swap_usage, "");
     /* v2 alone charges a page of the swap cache both as memory and as swap. */
     uint64_t twice = v1 ? 0 : MIN(swap, procfs_number(stat, "swapcached "));
-    uint64_t usage = read_counter(cgroup->memory_usage);
+    uint64_t usage = read_counter(cgroup->memory_usage, "");
     return (CgroupMemory){resident + swap - twice, less(usage, resident)};
-}
-
-static uint64_t memory_number(const Cgroup *cgroup, const char *v1, const char *v2, const char *key)
-{
-    const Group *group = &cgroup->groups[CGROUP_MEMORY];
-    char text[TEXT_SIZE];
-    procfs_read_at(group->folder, group->version == CGROUP_V1 ? v1 : v2, text, sizeof text);
-    return procfs_number(text, key);
 }
 
 uint64_t cgroup_memory_peak(const Cgroup *cgroup)
 {
-    return memory_number(cgroup, "memory.max_usage_in_bytes", "memory.peak", "");
+    int fd = open_counter(cgroup, CGROUP_MEMORY, "memory.max_usage_in_bytes", "memory.peak");
+    uint64_t peak = read_counter(fd, "");
+    if (fd >= 0)
+        close(fd);
+    return peak;
 }
 
 uint64_t cgroup_oom_kills(const Cgroup *cgroup)
 {
-    return memory_number(cgroup, "memory.oom_control", "memory.events", "oom_kill ");
+    return read_counter(cgroup->oom_events, "oom_kill ");
 }
 
 static GPtrArray *groups_below(const char *path)

@@ -35,7 +35,7 @@ bool cgroup_enter(const Cgroup *cgroup, bool born_in_v2);
 /* Kills every member at one stroke, if the kernel can. */
 bool cgroup_kill(const Cgroup *cgroup);
 
-/* These need their role. */
+/* Each of these gives 0 without its role. */
 Micros cgroup_cpu_time(const Cgroup *cgroup);
 
 typedef struct {

@@ -163,3 +163,12 @@ char *proc_getenv(pid_t pid, const char *name)
             return g_strdup(at + length + 1);
     return NULL;
 }
+
+uint64_t procfs_huge_page_bytes(void)
+{
+    uint64_t page = (uint64_t)getpagesize(), huge_page = page * (page / sizeof(void *));
+    g_autofree char *text = NULL;
+    return g_file_get_contents("/proc/vmstat", &text, NULL, NULL)
+               ? procfs_number(text, "thp_fault_alloc ") * huge_page
+               : 0;
+}

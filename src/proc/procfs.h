@@ -53,3 +53,7 @@ bool proc_stat_read_thread(pid_t pid, pid_t tid, ProcStat *stat);
 
 /* A variable of the environment that the process started with. The caller frees the result. */
 char *proc_getenv(pid_t pid, const char *name);
+
+/* The transparent huge pages that the whole machine has faulted in since boot. They are the only
+ * anonymous memory of which one fault brings more than one page. */
+uint64_t procfs_huge_page_bytes(void);

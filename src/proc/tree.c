@@ -77,6 +77,12 @@ GArray *proc_tree(pid_t root)
     return tree;
 }
 
+void proc_append_tree(GArray *pids, pid_t root)
+{
+    g_autoptr(GArray) tree = proc_tree(root);
+    g_array_append_vals(pids, tree->data, tree->len);
+}
+
 unsigned pid_list_signal(const GArray *pids, int signal_number)
 {
     unsigned reached = 0;

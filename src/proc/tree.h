@@ -13,6 +13,7 @@ GArray *proc_children(pid_t pid);
 
 /* The process itself and all its descendants, each after its parent. */
 GArray *proc_tree(pid_t root);
+void proc_append_tree(GArray *pids, pid_t root);
 
 /* Appends the children of one thread, which is quicker where a process has no others. */
 void proc_append_thread_children(GArray *pids, pid_t pid, pid_t tid);

@@ -220,12 +220,13 @@ void job_stop(Job *job, const char *reason)
 static Breach backstop_breach(const Job *job)
 {
     const JobLimits *limits = &job->spec.limits;
-    uint64_t peak = job->report.usage.oom_kills ? cgroup_memory_peak(job->cgroup) : UINT64_C(0);
+    if (!limits->memory || !job->report.usage.oom_kills)
+        return (Breach){0};
     /* Before Linux 5.19, v2 keeps no peak. */
-    uint64_t used = peak ? peak : memory_backstop(limits);
-    return limits->memory && job->report.usage.oom_kills && used > limits->memory
-               ? (Breach){LIMIT_MEMORY, limits->memory, used}
-               : (Breach){0};
+    uint64_t backstop = memory_backstop(limits), peak = cgroup_memory_peak(job->cgroup);
+    if (peak && peak + MIB(4) < backstop)
+        return (Breach){0};
+    return (Breach){LIMIT_MEMORY, limits->memory, backstop};
 }
 
 static Breach find_breach(const Job *job, Micros now)
@@ -361,7 +362,8 @@ static void kill_all(Job *job)
         if (first_round && !is_ending(job))
             job->report.n_leftovers = pids->len;
         bool contained = cgroup_kill(job->cgroup);
-        bool refused = pid_list_signal(pids, SIGKILL) == 0 && errno == EPERM && !contained;
+        bool refused =
+            pids->len && pid_list_signal(pids, SIGKILL) == 0 && errno == EPERM && !contained;
         if (refused || job_age(job) > give_up) {
             report_note(&job->report, "%u of the job's processes could not be killed.", pids->len);
             job->left_something = true;
@@ -384,6 +386,8 @@ static void add_findings(JobReport *report)
     if (report->n_leftovers)
         report_note(report, "Killed %u process%s that the command left running.",
                     report->n_leftovers, report->n_leftovers == 1 ? "" : "es");
+    if (report->limits.memory && usage->peak_memory > report->limits.memory && !report->breach.kind)
+        report_note(report, "The job was over its memory limit, but only between two samples.");
     if (usage->oom_kills && report->breach.kind != LIMIT_MEMORY)
         report_note(report,
                     "The machine or an outer cgroup ran out of memory, and the kernel killed "

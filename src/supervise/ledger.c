@@ -55,19 +55,29 @@ static bool is_cgroup_of(const char *line, const char *id)
     return *line == '/' && g_str_has_suffix(line, id);
 }
 
-static void append_marked_processes(GArray *pids, const char *id)
+/* The mark also travels, by "qsub -V" and the like, to jobs that this one submitted. Their parents
+ * are younger than the supervisor, while an orphan's new parent is older. */
+static bool is_orphan_of(pid_t pid, const char *id)
+{
+    g_autofree char *mark = proc_getenv(pid, JOB_VARIABLE);
+    ProcStat own, parent;
+    return g_strcmp0(mark, id) == 0 && proc_stat_read(pid, &own) &&
+           (own.parent == 1 || (proc_stat_read(own.parent, &parent) &&
+                                parent.start_ticks < strtoull(strrchr(id, '-') + 1, NULL, 10)));
+}
+
+static void append_orphans(GArray *pids, const char *id)
 {
     g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
     for (const char *name; processes && (name = g_dir_read_name(processes));) {
         pid_t pid = (pid_t)strtol(name, NULL, 10);
-        g_autofree char *mark = pid > 0 ? proc_getenv(pid, JOB_VARIABLE) : NULL;
-        if (g_strcmp0(mark, id) == 0)
-            g_array_append_val(pids, pid);
+        if (pid > 0 && is_orphan_of(pid, id))
+            proc_append_tree(pids, pid);
     }
 }
 
-/* With no cgroup, a job's processes are those in its note and their descendants, and any others
- * that bear its mark. */
+/* With no cgroup, a job's processes are those in its note, orphans that bear its mark, and the
+ * descendants of both. */
 static GArray *find_leftovers(GStrv lines, const char *id)
 {
     GArray *pids = pid_list_new();
@@ -75,15 +85,14 @@ static GArray *find_leftovers(GStrv lines, const char *id)
     for (GStrv line = lines; *line; line++) {
         pid_t pid = living_process(*line);
         if (pid) {
-            g_autoptr(GArray) tree = proc_tree(pid);
-            g_array_append_vals(pids, tree->data, tree->len);
+            proc_append_tree(pids, pid);
         } else if (is_cgroup_of(*line, id)) {
             cgroup_path_append_members(*line, pids);
             contained = true;
         }
     }
     if (!contained)
-        append_marked_processes(pids, id);
+        append_orphans(pids, id);
     return pids;
 }
 
@@ -156,7 +165,6 @@ Ledger *ledger_open(const char *id, GError **error)
     return ledger;
 }
 
-/* Written in place: a line that is cut or stale names no living process, so does no harm. */
 void ledger_update(Ledger *ledger, const Cgroup *cgroup, const Census *census)
 {
     g_autoptr(GString) text = g_string_new(HEADING "\n");
@@ -165,7 +173,8 @@ void ledger_update(Ledger *ledger, const Cgroup *cgroup, const Census *census)
         g_string_append_printf(text, "%s\n", (const char *)paths->pdata[i]);
     if (paths->len == 0)
         census_describe(census, text);
-    if (pwrite(ledger->fd, text->str, text->len, 0) < 0)
+    if (pwrite(ledger->fd, text->str, text->len, 0) < 0 ||
+        ftruncate(ledger->fd, (off_t)text->len) < 0)
         g_debug("%s: %s", ledger->path, g_strerror(errno));
 }
 

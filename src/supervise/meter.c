@@ -35,17 +35,8 @@ struct Meter {
 
     Micros reaped_cpu_time;
     uint64_t reaped_faults, reaped_most_rss;
-    uint64_t earlier_huge_pages, most_overhead;
+    uint64_t earlier_huge_bytes, most_overhead;
 };
-
-/* How many transparent huge pages the whole machine has faulted in. */
-static uint64_t huge_page_faults(void)
-{
-    g_autofree char *text = NULL;
-    return g_file_get_contents("/proc/vmstat", &text, NULL, NULL)
-               ? procfs_number(text, "thp_fault_alloc ")
-               : 0;
-}
 
 Meter *meter_new(const JobSpec *spec, unsigned n_cpus, const Cgroup *cgroup, Census *census,
                  Usage *usage)
@@ -63,11 +54,11 @@ Meter *meter_new(const JobSpec *spec, unsigned n_cpus, const Cgroup *cgroup, Cen
         .page_walks = {.share = 0.0003, .credit = MILLISECONDS(20)},
         .thread_counts = {.share = 0.00005, .credit = MILLISECONDS(3)},
         .urgent = {.share = 0.005, .credit = MILLISECONDS(50)},
-        .earlier_huge_pages = huge_page_faults(),
+        .earlier_huge_bytes = procfs_huge_page_bytes(),
     };
     /* The cgroup gives all that limits need, so the census is then only for the report's extras. */
     if (meter->cgroup_has_memory)
-        meter->censuses = (Budget){.share = 0.0001, .credit = MILLISECONDS(3)};
+        meter->censuses.share /= 4;
     usage->peak_was_sampled = true;
     return meter;
 }
@@ -100,28 +91,38 @@ static Micros time_to_limit(const Meter *meter)
     return soonest / meter->n_cpus;
 }
 
-/* When the next census may be taken, and which budget pays. */
-static Micros census_ready(Meter *meter, Budget **payer)
+/* When the next census may be taken, if the job could have reached a limit by then. */
+static Micros urgent_census_ready(const Meter *meter)
 {
-    Micros routine = budget_ready(&meter->censuses), urgent = G_MAXINT64;
+    return MAX(budget_ready(&meter->urgent), meter->last_census + time_to_limit(meter));
+}
+
+static Micros census_ready(const Meter *meter)
+{
+    Micros routine = budget_ready(&meter->censuses);
+    if (meter->spec->interval)
+        return 0;
     if (!meter->cgroup_has_memory || !cgroup_version(meter->cgroup, CGROUP_CPU_TIME))
-        urgent = MAX(budget_ready(&meter->urgent), meter->last_census + time_to_limit(meter));
-    *payer = urgent < routine ? &meter->urgent : &meter->censuses;
-    return meter->spec->interval ? 0 : MIN(routine, urgent);
+        return MIN(routine, urgent_census_ready(meter));
+    return MAX(routine, meter->last_census + MIN(meter->last_census / 3, 2 * STEADY_INTERVAL));
 }
 
 static bool take_census(Meter *meter, Micros now)
 {
-    Budget *payer;
-    if (now < census_ready(meter, &payer))
+    Usage *usage = meter->usage;
+    if (now < census_ready(meter))
         return false;
     Micros before = own_cpu_time();
     census_update(meter->census);
-    budget_spend(budget_allows(&meter->censuses, now) ? &meter->censuses : payer, now,
-                 own_cpu_time() - before);
+    Micros cost = own_cpu_time() - before;
+    /* Meeting more processes than ever before happens once. Were it charged, a wide job would go
+     * unwatched for minutes just as it starts work. */
+    if (meter->totals->n_processes > usage->peak_processes)
+        cost = cost * usage->peak_processes / meter->totals->n_processes;
+    budget_spend(budget_allows(&meter->censuses, now) ? &meter->censuses : &meter->urgent, now,
+                 cost);
     meter->last_census = now;
 
-    Usage *usage = meter->usage;
     usage->rss = meter->totals->rss;
     usage->virtual_size = meter->totals->virtual_size;
     usage->n_processes = meter->totals->n_processes;
@@ -154,8 +155,11 @@ static uint64_t census_memory(Meter *meter, Micros now)
     Budget *payer = page_walk_payer(meter, now);
     if (payer) {
         Micros before = own_cpu_time();
+        uint64_t expected = meter->totals->pss;
         census_measure(meter->census);
-        budget_spend(payer, now, own_cpu_time() - before);
+        /* A job whose last walk found nothing new can wait longer for the next. */
+        int weight = payer == &meter->page_walks && is_near(expected, meter->totals->pss) ? 3 : 1;
+        budget_spend(payer, now, weight * (own_cpu_time() - before));
         meter->last_page_walk = now;
         meter->usage->n_page_walks++;
     }
@@ -195,12 +199,6 @@ static void read_cpu_time(Meter *meter)
     meter->usage->cpu_time = MAX(meter->usage->cpu_time, used);
 }
 
-static void read_oom_kills(Meter *meter)
-{
-    if (cgroup_version(meter->cgroup, CGROUP_MEMORY))
-        meter->usage->oom_kills = cgroup_oom_kills(meter->cgroup);
-}
-
 /* Often while the job is young or is heading for a limit, and seldom while it is steady. */
 static Micros wanted_interval(const Meter *meter, Sample sample)
 {
@@ -224,9 +222,8 @@ static Micros next_sample(Meter *meter, Sample sample)
 {
     if (meter->spec->interval)
         return sample.time + meter->spec->interval;
-    Budget *payer;
     Micros wanted = sample.time + MAX(wanted_interval(meter, sample), SHORTEST_INTERVAL);
-    return meter->cgroup_has_memory ? wanted : MAX(wanted, census_ready(meter, &payer));
+    return meter->cgroup_has_memory ? wanted : MAX(wanted, census_ready(meter));
 }
 
 Micros meter_sample(Meter *meter, Micros now)
@@ -241,7 +238,7 @@ Micros meter_sample(Meter *meter, Micros now)
         usage->memory = census_memory(meter, now);
     read_cpu_time(meter);
     if (meter->spec->limits.memory)
-        read_oom_kills(meter);
+        usage->oom_kills = cgroup_oom_kills(meter->cgroup);
     usage->wall_time = now;
     usage->peak_memory = MAX(usage->peak_memory, usage->memory);
     usage->n_samples++;
@@ -271,9 +268,8 @@ void meter_reaped(Meter *meter, const struct rusage *usage)
  * seen come off it; and since each other page took a fault of its own, the faults bound it too. */
 static uint64_t process_high_water(const Meter *meter)
 {
-    uint64_t page = (uint64_t)getpagesize(), huge_page = page * (page / sizeof(void *));
-    uint64_t faulted = meter->reaped_faults * page +
-                       less(huge_page_faults(), meter->earlier_huge_pages) * huge_page;
+    uint64_t faulted = meter->reaped_faults * (uint64_t)getpagesize() +
+                       less(procfs_huge_page_bytes(), meter->earlier_huge_bytes);
     return MIN(less(meter->reaped_most_rss, meter->totals->most_file_rss), faulted);
 }
 
@@ -298,7 +294,7 @@ void meter_finish(Meter *meter, Micros now)
     Usage *usage = meter->usage;
     census_update(meter->census);
     read_cpu_time(meter);
-    read_oom_kills(meter);
+    usage->oom_kills = cgroup_oom_kills(meter->cgroup);
     usage->io = census_read_io(meter->census);
     usage->wall_time = now;
     usage->peak_rss = MAX(usage->peak_rss, meter->reaped_most_rss);

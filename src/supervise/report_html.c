@@ -117,7 +117,7 @@ static void plot_cpu(GString *page, const JobReport *report)
 {
     const Timeline *timeline = &report->usage.timeline;
     double granted = cpu_set_count(report->cpus);
-    Plot plot = open_plot(page, report, "CPUs in use", granted * 1.05, format_cpus);
+    Plot plot = open_plot(page, report, "CPUs in use", granted, format_cpus);
     Sample before = {0};
     for (const Sample *at = timeline->points; at < timeline->points + timeline->length; at++) {
         double rate =

@@ -4,3 +4,5 @@ foreach(name workload count_cpus)
   target_compile_options(${name} PRIVATE -fno-sanitize=all)
   target_link_options(${name} PRIVATE -fno-sanitize=all)
 endforeach()
+
+tacet_helper(fork_supervisor fork_supervisor.c tacet_supervise)

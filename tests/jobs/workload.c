@@ -51,8 +51,8 @@ static void rest(void)
         continue;
 }
 
-/* Starts COUNT - 1 children, and returns when each has touched length bytes. */
-static void fork_children(char *memory, size_t length)
+/* Starts COUNT - 1 children, and returns when each has done its work on the memory. */
+static void fork_children(char *memory, void (*work)(char *memory))
 {
     int done[2];
     char byte;
@@ -60,7 +60,8 @@ static void fork_children(char *memory, size_t length)
         err(1, "pipe");
     for (size_t i = 1; i < count; i++)
         if (fork() == 0) {
-            touch(memory, length);
+            if (work)
+                work(memory);
             close(done[1]);
             _exit(!input_ends_within(-1));
         }
@@ -95,22 +96,41 @@ static void compute(void)
             (void)memory[at];
 }
 
+static void write_all(char *memory)
+{
+    touch(memory, size);
+}
+
+static void swap_for_huge_pages(char *memory)
+{
+    madvise(memory, size, MADV_DONTNEED);
+    madvise(memory, size, MADV_HUGEPAGE);
+    touch(memory, size);
+}
+
+/* Changes no process's RSS, and takes few faults. */
+static void replace(void)
+{
+    fork_children(fill(size, MAP_PRIVATE), swap_for_huge_pages);
+    rest();
+}
+
 static void inherit(void)
 {
-    fork_children(fill(size, MAP_PRIVATE), 0);
+    fork_children(fill(size, MAP_PRIVATE), NULL);
     rest();
 }
 
 static void share(void)
 {
-    fork_children(fill(size, MAP_SHARED), size);
+    fork_children(fill(size, MAP_SHARED), write_all);
     rest();
 }
 
 /* Copying on write changes no process's RSS. */
 static void copy(void)
 {
-    fork_children(fill(size, MAP_PRIVATE), size);
+    fork_children(fill(size, MAP_PRIVATE), write_all);
     rest();
 }
 
@@ -242,6 +262,7 @@ int main(int argc, char **argv)
         {"inherit", inherit},
         {"share", share},
         {"copy", copy},
+        {"replace", replace},
         {"churn", churn},
         {"lend", lend},
         {"spike", spike},
