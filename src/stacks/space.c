@@ -84,17 +84,21 @@ static void add_mapping(Space *space, char *line)
     }
 }
 
-bool space_refresh(Space *space, pid_t tid)
+void space_go_through(Space *space, pid_t tid)
+{
+    space->tid = tid;
+}
+
+bool space_refresh(Space *space)
 {
     int64_t start = g_get_monotonic_time();
-    space->tid = tid;
     if (start < space->next_refresh)
         return false;
-    g_autoptr(GString) maps = procfs_read_all(tid, "maps");
+    g_autoptr(GString) maps = procfs_read_all(space->tid, "maps");
     if (!maps || !maps->len)
         return false;
 
-    g_autofree char *link = g_strdup_printf("/proc/%d/exe", tid);
+    g_autofree char *link = g_strdup_printf("/proc/%d/exe", space->tid);
     g_free(space->program);
     space->program = g_file_read_link(link, NULL);
     space->statics = (Span){0};

@@ -13,9 +13,12 @@ typedef struct Space Space;
 Space *space_new(GHashTable *modules);
 void space_free(Space *space);
 
-/* Reads the mappings afresh through this thread, since the process's first may have ended. So that
- * a huge or ever-changing map cannot take all our time, it may decline, and returns false. */
-bool space_refresh(Space *space, pid_t tid);
+/* Names the thread through which to reach the process, since any other may have ended. */
+void space_go_through(Space *space, pid_t tid);
+
+/* Reads the mappings afresh. So that a huge or ever-changing map cannot take all our time, it may
+ * decline, and returns false. */
+bool space_refresh(Space *space);
 
 /* NULL if there is no code at address. */
 Site *space_site(Space *space, uint64_t address);

@@ -160,9 +160,10 @@ static Step walk_all(const Walk *walk, Backtrace *trace)
 void unwind(Space *space, const Registers *registers, const StackCopy *stack, Backtrace *trace)
 {
     Walk walk = {space, stack};
+    space_go_through(space, stack->tid);
     trace->frames[0].registers = *registers;
     Step outcome = walk_all(&walk, trace);
-    if (outcome == STEP_NO_CODE && space_refresh(space, stack->tid))
+    if (outcome == STEP_NO_CODE && space_refresh(space))
         outcome = walk_all(&walk, trace);
     trace->complete = outcome == STEP_OUTERMOST;
 }

@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "stacks/syscalls.h"
+
 /* A verdict overlooks a change in the first quarter of the samples, so the other three quarters
  * must span the quiet time. */
 enum { ROUNDS = 24, ROUNDS_IN_QUIET_TIME = 17, CONFIRMING_SAMPLES = 50 };
@@ -64,8 +66,15 @@ static void follow_witness(Watch *watch, Track *witness)
     }
 }
 
+/* As against naps between looks at a flag. */
+static bool is_in_one_long_nap(const Track *track)
+{
+    return track->judgement.reason == BECAUSE_NEVER_RAN &&
+           syscall_has(g_array_index(track->samples, Sample, 0).syscall, SYSCALL_ENDS_BY_ITSELF);
+}
+
 typedef struct {
-    bool any_sampled, any_progress;
+    bool any_sampled, any_progress, any_long_nap;
     Track *witness;
 } Findings;
 
@@ -78,6 +87,7 @@ static Findings examine(Sampler *sampler)
         findings.any_sampled |= track->samples->len || track->ended || !track->failure;
         findings.any_progress |=
             track->started_late || track->judgement.verdict == VERDICT_PROGRESSING;
+        findings.any_long_nap |= is_in_one_long_nap(track);
         if (is_fit_witness(track) &&
             (!findings.witness || track->judgement.n_states > findings.witness->judgement.n_states))
             findings.witness = track;
@@ -92,6 +102,7 @@ void watch_for_hang(Sampler *sampler, Micros quiet_time)
         for (unsigned round = 0; round < ROUNDS; round++)
             rest_then_sample(&watch, NULL);
         Findings findings = examine(sampler);
+        findings.any_progress |= findings.any_long_nap;
         if (!findings.any_progress) {
             /* Rare samples can miss the moments between a busy program's calls. */
             sampler_forget(sampler, NULL);

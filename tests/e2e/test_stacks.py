@@ -245,3 +245,9 @@ def test_a_watch_ends_with_its_target(build):
         wait_until_sampling(watch.pid)
         target.kill()
         assert "no thread is left" in watch.communicate(timeout=30)[1]
+
+
+def test_a_watch_does_not_take_one_long_sleep_for_a_hang(build):
+    with running("sleep", 1000, n_ready=0) as target, watching(build, target.pid) as watch:
+        with pytest.raises(subprocess.TimeoutExpired):
+            watch.wait(1)
