@@ -5,6 +5,6 @@ endif()
 
 if(TACET_JOBS)
   tacet_program(tacet-run tacet_run.c tacet_supervise)
-  add_dependencies(tacet-run tacet-cpus)
+  add_dependencies(tacet-run tacet-stacks tacet-cpus)
   tacet_program(tacet-stacks tacet_stacks.c tacet_stacks)
 endif()

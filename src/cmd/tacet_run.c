@@ -15,16 +15,17 @@ enum { EXIT_NOT_STARTED = 125 };
 typedef struct {
     char *slots, *binding, *view, *cgroup;
     char *memory, *time, *cpu_time, *warning, *grace;
-    char *interval, *method;
+    char *interval, *method, *on_hang, *hang_time;
     GStrv reports;
     gboolean no_cgroup, json, quiet;
 } Options;
 
 static void options_clear(Options *options)
 {
-    char *texts[] = {options->slots,  options->binding,  options->view,     options->cgroup,
-                     options->memory, options->time,     options->cpu_time, options->warning,
-                     options->grace,  options->interval, options->method};
+    char *texts[] = {options->slots,    options->binding,  options->view,     options->cgroup,
+                     options->memory,   options->time,     options->cpu_time, options->warning,
+                     options->grace,    options->interval, options->method,   options->on_hang,
+                     options->hang_time};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_strfreev(options->reports);
@@ -48,6 +49,10 @@ static char **parse_options(Options *options, int argc, char **argv, GError **er
         {"warn", 0, 0, text, &options->warning, "At a limit, send this before the kill", "SIGNAL"},
         {"grace", 0, 0, text, &options->grace, "Time from warning to kill (default: 10s)",
          "DURATION"},
+        {"on-hang", 0, 0, text, &options->on_hang,
+         "If no thread progresses: ignore (default), report or kill", "ACTION"},
+        {"hang-after", 0, 0, text, &options->hang_time,
+         "Time without progress that makes a hang (default: 10m)", "DURATION"},
         {"interval", 0, 0, text, &options->interval,
          "Sample this often (default: as the CPU budget allows)", "DURATION"},
         {"method", 0, 0, text, &options->method, "Measure memory by auto (default), pss or rss",
@@ -146,6 +151,8 @@ static bool read_spec(const Options *options, JobSpec *spec, GError **error)
     for (GStrv path = options->reports; path && *path; path++)
         if (!report_check_path(*path, error))
             return false;
+    if (options->hang_time && !options->on_hang)
+        return error_set(error, ERR_INVALID, "--hang-after needs --on-hang report or kill");
     return read_slots(options->slots, &spec->slots, error) &&
            read_choice("cpu-view", options->view, cpu_view_names, &spec->view, error) &&
            read_choice("method", options->method, memory_method_names, &spec->method, error) &&
@@ -154,6 +161,8 @@ static bool read_spec(const Options *options, JobSpec *spec, GError **error)
            read_duration("cpu-time", options->cpu_time, &limits->cpu_time, error) &&
            read_signal(options->warning, &limits->warning, error) &&
            read_duration("grace", options->grace, &limits->grace, error) &&
+           read_choice("on-hang", options->on_hang, on_hang_names, &spec->on_hang, error) &&
+           read_duration("hang-after", options->hang_time, &spec->hang_time, error) &&
            read_duration("interval", options->interval, &spec->interval, error);
 }
 
@@ -178,6 +187,11 @@ static bool save_reports(const JobReport *report, GStrv paths)
     return saved;
 }
 
+static void tell_of_hang(Job *job G_GNUC_UNUSED, const char *note, void *data G_GNUC_UNUSED)
+{
+    fprintf(stderr, "tacet run: %s\n", note);
+}
+
 static int run(const Options *options, Job *job, char **command)
 {
     g_autoptr(GError) error = NULL;
@@ -186,7 +200,9 @@ static int run(const Options *options, Job *job, char **command)
         complain(error);
         report_note(job_report(job), "%s", error->message);
     }
-    const JobReport *report = started ? job_supervise(job, NULL) : job_report(job);
+    /* With --json, standard error holds nothing else of ours. */
+    JobHooks hooks = {.hung = options->json ? NULL : tell_of_hang};
+    const JobReport *report = started ? job_supervise(job, &hooks) : job_report(job);
     bool saved = save_reports(report, options->reports);
     if (options->json || (started && (!options->quiet || report->breach.kind || !saved))) {
         g_autofree char *text = options->json ? report_json(report) : report_summary(report);

@@ -100,7 +100,7 @@ Census *census_new(void)
     census->huge_page_bytes = procfs_huge_page_bytes();
     g_autoptr(GArray) children = proc_children(getpid());
     for (unsigned i = 0; i < children->len; i++)
-        g_hash_table_add(census->strangers, GINT_TO_POINTER(g_array_index(children, pid_t, i)));
+        census_add_stranger(census, g_array_index(children, pid_t, i));
     return census;
 }
 
@@ -117,9 +117,23 @@ const CensusTotals *census_totals(const Census *census)
     return &census->totals;
 }
 
-bool census_drop_stranger(Census *census, pid_t pid)
+void census_add_stranger(Census *census, pid_t child)
 {
-    return g_hash_table_remove(census->strangers, GINT_TO_POINTER(pid));
+    g_hash_table_add(census->strangers, GINT_TO_POINTER(child));
+}
+
+bool census_reap(Census *census, Reaped *reaped)
+{
+    siginfo_t ended = {0};
+    if (waitid(P_ALL, 0, &ended, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0 || !ended.si_pid)
+        return false;
+    reaped->pid = ended.si_pid;
+    reaped->was_stranger = g_hash_table_remove(census->strangers, GINT_TO_POINTER(reaped->pid));
+    IoBytes ours = reaped->was_stranger ? io_less(reaped_io(), census->earlier_io) : (IoBytes){0};
+    wait4(reaped->pid, &reaped->status, __WALL, &reaped->usage);
+    if (reaped->was_stranger)
+        census->earlier_io = io_less(reaped_io(), ours);
+    return true;
 }
 
 static bool is_stranger(const Census *census, pid_t pid)

@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/clock.h"
@@ -49,8 +50,18 @@ IoBytes census_read_io(const Census *census);
 /* Appends "PID START_TICKS" and a line feed for each process. */
 void census_describe(const Census *census, GString *text);
 
-/* Whether a child of the caller that it has just reaped was a stranger. */
-bool census_drop_stranger(Census *census, pid_t pid);
+/* For a child that the caller starts for its own ends. */
+void census_add_stranger(Census *census, pid_t child);
+
+typedef struct {
+    pid_t pid;
+    int status;
+    struct rusage usage;
+    bool was_stranger;
+} Reaped;
+/* Reaps one child of the caller; false if none has ended. */
+bool census_reap(Census *census, Reaped *reaped);
+
 /* Whether the caller has any child but strangers. */
 bool census_has_children(const Census *census);
 /* A fresh list of all descendants, whenever they were last counted. The caller frees it. */

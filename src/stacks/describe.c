@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "proc/procfs.h"
 #include "stacks/source.h"
 #include "stacks/symbols.h"
 #include "stacks/syscalls.h"
@@ -170,11 +169,10 @@ static const char *find_call(Report *report, const Sample *sample)
 
 static const char *kind_of_sleep(const Track *track)
 {
-    ProcStat stat = {0};
-    proc_stat_read_thread(track->process->pid, track->tid, &stat);
-    return stat.state == 'D'                    ? "in uninterruptible sleep"
-           : g_ascii_tolower(stat.state) == 't' ? "stopped"
-                                                : "asleep";
+    char state = track_state(track);
+    return state == 'D'                    ? "in uninterruptible sleep"
+           : g_ascii_tolower(state) == 't' ? "stopped"
+                                           : "asleep";
 }
 
 static char *explain(const Track *track)

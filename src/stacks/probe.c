@@ -64,6 +64,8 @@ static int read_stopped(Probe *probe, pid_t tid)
     if (probe->cpu.syscall_result == -EINTR && syscall_has(probe->cpu.syscall, SYSCALL_FRAGILE))
         arch_restart_syscall(tid);
     copy_stack(probe);
+    /* Now, so that all that it does after this sample shows as running since. */
+    run_count_read(probe->pid, probe->tid, &probe->run);
     return 0;
 }
 
@@ -97,12 +99,7 @@ static int look(Probe *probe)
         !read_thread_file(probe->pid, probe->tid, "syscall", line, sizeof line))
         return errno;
     probe->asleep = !g_str_has_prefix(line, "running");
-    if (probe->asleep)
-        return read_sleeper(probe, line);
-
-    int failure = stop_and_read(probe);
-    run_count_read(probe->pid, probe->tid, &probe->run); /* exact only after a stop */
-    return failure;
+    return probe->asleep ? read_sleeper(probe, line) : stop_and_read(probe);
 }
 
 void probe_take(Probe *probe)

@@ -52,6 +52,13 @@ static void run_probe(void *probe, void *results)
     g_async_queue_push(results, probe);
 }
 
+char track_state(const Track *track)
+{
+    ProcStat stat = {0};
+    proc_stat_read_thread(track->process->pid, track->tid, &stat);
+    return stat.state;
+}
+
 static void forget_history(Track *track)
 {
     g_array_set_size(track->samples, 0);

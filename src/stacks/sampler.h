@@ -36,6 +36,9 @@ typedef struct {
     int tripwire; /* behind the first blocking call that it was seen in; or -1 */
 } Track;
 
+/* The kernel's letter for what the thread does now, or 0. */
+char track_state(const Track *track);
+
 typedef struct Sampler Sampler;
 
 /* Covers roots, a GArray of pid_t, and their descendants, but never this process. With

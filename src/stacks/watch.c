@@ -1,39 +1,27 @@
 #include "stacks/watch.h"
 
-#include <time.h>
-
+#include "base/budget.h"
 #include "stacks/syscalls.h"
 
 /* A verdict overlooks a change in the first quarter of the samples, so the other three quarters
  * must span the quiet time. */
 enum { ROUNDS = 24, ROUNDS_IN_QUIET_TIME = 17, CONFIRMING_SAMPLES = 50 };
 
-/* The watch may use this share of a CPU, and save it up to the limit. It starts with the limit. */
-#define CPU_SHARE 0.0001
-#define SAVINGS_LIMIT MILLISECONDS(500)
 #define SHORT_INTERVAL MILLISECONDS(10)
 
 typedef struct {
     Sampler *sampler;
     Micros interval;
-    Micros savings, cpu_accounted;
+    Budget budget;
+    Micros cpu_paid;
 } Watch;
-
-static Micros cpu_used(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return SECONDS(used.tv_sec) + used.tv_nsec / 1000;
-}
 
 static void rest_then_sample(Watch *watch, Track *only)
 {
-    Micros used = cpu_used();
-    watch->savings -= used - watch->cpu_accounted;
-    watch->cpu_accounted = used;
-    Micros rest = MAX(watch->interval, (Micros)((double)-watch->savings / CPU_SHARE));
-    g_usleep((gulong)rest);
-    watch->savings = MIN(watch->savings + (Micros)((double)rest * CPU_SHARE), SAVINGS_LIMIT);
+    Micros now = g_get_monotonic_time(), used = own_cpu_time();
+    budget_spend(&watch->budget, now, used - watch->cpu_paid);
+    watch->cpu_paid = used;
+    g_usleep((gulong)MAX(watch->interval, budget_ready(&watch->budget) - now));
     sampler_take(watch->sampler, 1, SHORT_INTERVAL, only);
 }
 
@@ -66,15 +54,19 @@ static void follow_witness(Watch *watch, Track *witness)
     }
 }
 
-/* As against naps between looks at a flag. */
-static bool is_in_one_long_nap(const Track *track)
+/* It sleeps by the clock throughout, as against napping between looks at a flag; or it has been
+ * suspended, by Ctrl-Z or a scheduler. */
+static bool is_only_paused(const Track *track)
 {
-    return track->judgement.reason == BECAUSE_NEVER_RAN &&
-           syscall_has(g_array_index(track->samples, Sample, 0).syscall, SYSCALL_ENDS_BY_ITSELF);
+    return track->judgement.verdict == VERDICT_BLOCKED &&
+           (g_ascii_tolower(track_state(track)) == 't' ||
+            (track->judgement.reason == BECAUSE_NEVER_RAN &&
+             syscall_has(g_array_index(track->samples, Sample, 0).syscall,
+                         SYSCALL_ENDS_BY_ITSELF)));
 }
 
 typedef struct {
-    bool any_sampled, any_progress, any_long_nap;
+    bool any_sampled, any_progress, any_paused;
     Track *witness;
 } Findings;
 
@@ -84,10 +76,12 @@ static Findings examine(Sampler *sampler)
     Findings findings = {0};
     for (unsigned i = 0; i < tracks->len; i++) {
         Track *track = tracks->pdata[i];
-        findings.any_sampled |= track->samples->len || track->ended || !track->failure;
+        if (track->failure && !track->samples->len && !track->ended)
+            continue;
+        findings.any_sampled = true;
         findings.any_progress |=
             track->started_late || track->judgement.verdict == VERDICT_PROGRESSING;
-        findings.any_long_nap |= is_in_one_long_nap(track);
+        findings.any_paused |= is_only_paused(track);
         if (is_fit_witness(track) &&
             (!findings.witness || track->judgement.n_states > findings.witness->judgement.n_states))
             findings.witness = track;
@@ -97,12 +91,14 @@ static Findings examine(Sampler *sampler)
 
 void watch_for_hang(Sampler *sampler, Micros quiet_time)
 {
-    Watch watch = {sampler, quiet_time / ROUNDS_IN_QUIET_TIME, SAVINGS_LIMIT, 0};
+    Watch watch = {.sampler = sampler,
+                   .interval = quiet_time / ROUNDS_IN_QUIET_TIME,
+                   .budget = {.share = 0.0001, .credit = MILLISECONDS(500)}};
     for (;;) {
         for (unsigned round = 0; round < ROUNDS; round++)
             rest_then_sample(&watch, NULL);
         Findings findings = examine(sampler);
-        findings.any_progress |= findings.any_long_nap;
+        findings.any_progress |= findings.any_paused;
         if (!findings.any_progress) {
             /* Rare samples can miss the moments between a busy program's calls. */
             sampler_forget(sampler, NULL);

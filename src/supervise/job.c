@@ -5,11 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "proc/procfs.h"
 #include "proc/tree.h"
-#include "supervise/budget.h"
+#include "supervise/diagnosis.h"
 #include "supervise/ledger.h"
 #include "supervise/meter.h"
 #include "supervise/spawn.h"
@@ -20,6 +21,10 @@
 #define LINGER MILLISECONDS(250)
 #define KILL_ROUND MILLISECONDS(20)
 #define KILL_PATIENCE SECONDS(60)
+#define STACKS_PATIENCE SECONDS(5)
+#define DEFAULT_HANG_TIME SECONDS(600)
+
+const char *const on_hang_names[] = {"ignore", "report", "kill", NULL};
 
 struct Job {
     JobSpec spec;
@@ -34,6 +39,9 @@ struct Job {
     Ledger *ledger; /* NULL if none could be kept */
     uint64_t changes_in_ledger;
     GStrv environment;
+    Diagnosis *diagnosis;
+    bool watching; /* the sampler that runs is waiting for a hang */
+    Micros sampler_cpu_time;
 
     Micros start;
     Micros kill_time; /* since the start, like all times below */
@@ -102,6 +110,7 @@ Job *job_new(const JobSpec *spec, GError **error)
     g_autoptr(Job) job = g_new0(Job, 1);
     g_autofree char *id = ledger_job_id();
     job->spec = *spec;
+    job->spec.hang_time = spec->hang_time ?: DEFAULT_HANG_TIME;
     job->kill_time = NEVER;
     report_init(&job->report);
     open_ledger(job, id);
@@ -112,6 +121,7 @@ Job *job_new(const JobSpec *spec, GError **error)
 
     JobReport *report = &job->report;
     job->census = census_new();
+    job->diagnosis = diagnosis_new(spec->sampler, job->census);
     if (job->ledger)
         ledger_update(job->ledger, job->cgroup, job->census);
     job->meter = meter_new(&job->spec, cpu_set_count(job->grant->cpus), job->cgroup, job->census,
@@ -128,6 +138,7 @@ Job *job_new(const JobSpec *spec, GError **error)
 
 void job_free(Job *job)
 {
+    g_clear_pointer(&job->diagnosis, diagnosis_free);
     g_clear_pointer(&job->meter, meter_free);
     g_clear_pointer(&job->census, census_free);
     g_clear_pointer(&job->cgroup, cgroup_free);
@@ -178,7 +189,7 @@ pid_t job_fork(Job *job, char *const *argv, GError **error)
 
 JobReport *job_report(Job *job)
 {
-    job->report.supervisor_cpu_time = own_cpu_time();
+    job->report.supervisor_cpu_time = own_cpu_time() + job->sampler_cpu_time;
     return &job->report;
 }
 
@@ -213,6 +224,78 @@ void job_stop(Job *job, const char *reason)
         return;
     job->report.stopped_by = reason;
     warn_then_kill(job);
+}
+
+static void start_sampler(Job *job, bool watch)
+{
+    g_autoptr(GError) error = NULL;
+    job->watching = watch;
+    if (!diagnosis_start(job->diagnosis, watch ? job->spec.hang_time : 0, &error))
+        report_note(&job->report, "No stacks were sampled: %s.", error->message);
+}
+
+/* A job of which some ranks are elsewhere may be waiting for those, so it is never killed. */
+static void act_on_hang(Job *job, const char *summary, bool wholly_stuck)
+{
+    g_autofree char *time = duration_format(job->spec.hang_time);
+    bool should_kill = job->spec.on_hang == ON_HANG_KILL;
+    report_note(
+        &job->report, "No progress for %s: %s.%s", time, summary,
+        should_kill && !wholly_stuck ? " Not killed, since part of the job was out of sight." : "");
+    if (job->hooks.hung)
+        job->hooks.hung(job, job->report.notes->pdata[job->report.notes->len - 1], job->hooks.data);
+    if (should_kill && wholly_stuck) {
+        job_stop(job, STOPPED_BY_HANG);
+    } else {
+        job->spec.hang_time *= 2; /* so that one long hang fills no log */
+        start_sampler(job, true);
+    }
+}
+
+static void take_stacks_in(Job *job, const Reaped *sampler)
+{
+    job->sampler_cpu_time += rusage_cpu_time(&sampler->usage);
+    g_autoptr(GError) error = NULL;
+    json_auto_t *stacks = diagnosis_finish(job->diagnosis, &error);
+    if (job->watching && (is_ending(job) || job->first_has_ended || job->report.breach.kind))
+        return;
+    if (!stacks) {
+        report_note(&job->report, "No stacks were sampled: %s.", error->message);
+        return;
+    }
+    json_object_set(job->report.extras, "stacks", stacks);
+    const char *summary = json_string_value(json_object_get(stacks, "summary"));
+    if (job->watching)
+        act_on_hang(job, summary, json_is_true(json_object_get(stacks, "stuck")));
+    else
+        report_note(&job->report, "At the limit, %s.", summary);
+}
+
+static void await(Job *job, Micros until);
+
+/* Returns whether it has ended. */
+static bool await_sampler(Job *job, Micros patience)
+{
+    for (Micros until = job_age(job) + patience;
+         diagnosis_pid(job->diagnosis) && job_age(job) < until;)
+        await(job, until);
+    return !diagnosis_pid(job->diagnosis);
+}
+
+/* Kills it if it does not end by itself in time. */
+static bool end_sampler(Job *job, Micros patience)
+{
+    if (!await_sampler(job, patience))
+        kill(diagnosis_pid(job->diagnosis), SIGKILL);
+    return await_sampler(job, STACKS_PATIENCE);
+}
+
+static void sample_stacks_now(Job *job)
+{
+    if (!end_sampler(job, 0))
+        return;
+    start_sampler(job, false);
+    end_sampler(job, STACKS_PATIENCE);
 }
 
 /* The kernel also kills when the machine or an outer group is full, which is not the job's doing.
@@ -254,6 +337,8 @@ static void enforce(Job *job, Micros now)
     job->report.breach = find_breach(job, now);
     if (!job->report.breach.kind)
         return;
+    if (job->report.breach.kind != LIMIT_MEMORY)
+        sample_stacks_now(job);
     if (job->hooks.limit_reached)
         job->hooks.limit_reached(job, job->hooks.data);
     warn_then_kill(job);
@@ -275,14 +360,13 @@ static Micros sample(Job *job, Micros now)
 
 static void reap(Job *job)
 {
-    int status;
-    struct rusage usage;
-    pid_t pid;
-    while ((pid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
-        if (!census_drop_stranger(job->census, pid))
-            meter_reaped(job->meter, &usage);
-        if (pid == job->report.pid && !job->first_has_ended) {
-            job->report.wait_status = status;
+    for (Reaped child; census_reap(job->census, &child);) {
+        if (!child.was_stranger)
+            meter_reaped(job->meter, &child.usage);
+        if (child.pid == diagnosis_pid(job->diagnosis))
+            take_stacks_in(job, &child);
+        if (child.pid == job->report.pid && !job->first_has_ended) {
+            job->report.wait_status = child.status;
             job->first_has_ended = true;
         }
     }
@@ -399,7 +483,10 @@ const JobReport *job_supervise(Job *job, const JobHooks *hooks)
 {
     JobReport *report = &job->report;
     job->hooks = hooks ? *hooks : (JobHooks){0};
+    if (job->spec.on_hang)
+        start_sampler(job, true);
     watch(job);
+    end_sampler(job, 0);
     if (!is_ending(job))
         await_the_last(job, LINGER);
     kill_all(job);

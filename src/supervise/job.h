@@ -36,6 +36,8 @@ typedef struct {
     void (*limit_reached)(Job *job, void *data);
     /* For a signal sent to the supervisor. Returns true to keep it from the job. */
     bool (*signalled)(Job *job, int signal_number, void *data);
+    /* When the job is found to hang, with the note that has just been added to the report. */
+    void (*hung)(Job *job, const char *note, void *data);
     void *data;
 } JobHooks;
 

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/quantity.h"
 #include "proc/procfs.h"
-#include "supervise/budget.h"
 
 #define SHORTEST_INTERVAL MILLISECONDS(10)
 #define USUAL_INTERVAL SECONDS(1)
@@ -252,14 +252,9 @@ Micros meter_sample(Meter *meter, Micros now)
     return next;
 }
 
-static Micros micros_of(struct timeval time)
-{
-    return SECONDS(time.tv_sec) + time.tv_usec;
-}
-
 void meter_reaped(Meter *meter, const struct rusage *usage)
 {
-    meter->reaped_cpu_time += micros_of(usage->ru_utime) + micros_of(usage->ru_stime);
+    meter->reaped_cpu_time += rusage_cpu_time(usage);
     meter->reaped_faults += (uint64_t)(usage->ru_minflt + usage->ru_majflt);
     meter->reaped_most_rss = MAX(meter->reaped_most_rss, KIB(usage->ru_maxrss));
 }

@@ -49,6 +49,8 @@ int report_exit_code(const JobReport *report)
 {
     if (report->breach.kind)
         return report->breach.kind == LIMIT_MEMORY ? EXIT_SIGNAL_BASE + SIGKILL : EXIT_TIMED_OUT;
+    if (g_strcmp0(report->stopped_by, STOPPED_BY_HANG) == 0)
+        return EXIT_TIMED_OUT;
     return WIFSIGNALED(report->wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(report->wait_status)
                                             : WEXITSTATUS(report->wait_status);
 }

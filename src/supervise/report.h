@@ -14,6 +14,8 @@ typedef struct {
     uint64_t value, used; /* bytes or microseconds */
 } Breach;
 
+#define STOPPED_BY_HANG "hang"
+
 typedef struct {
     GStrv command;
     int64_t started; /* microseconds since 1970 */
@@ -42,7 +44,8 @@ void report_init(JobReport *report);
 void report_clear(JobReport *report);
 void report_note(JobReport *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* The job's own status, or 128 plus its signal; 124 after a time limit, 137 after a memory one. */
+/* The job's own status, or 128 plus its signal; 124 after a time limit or a hang, 137 after a
+ * memory limit. */
 int report_exit_code(const JobReport *report);
 
 /* How the job ended, as in "exited with status 3". The caller frees this and the three forms. */

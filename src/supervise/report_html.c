@@ -15,6 +15,7 @@ static const char head[] =
     "h1 { font: bold 1.2em ui-monospace, monospace; overflow-wrap: anywhere }\n"
     "h2 { font-size: 1em; margin: 1.6em 0 0 }\n"
     "th { text-align: left; vertical-align: top; padding-right: 1.5em }\n"
+    "pre { overflow-x: auto }\n"
     "text { fill: currentColor; font-size: 12px }\n"
     ".grid { stroke: #8884 }\n"
     ".data { fill: #2b7bd633; stroke: #2b7bd6; stroke-width: 1.5; stroke-linejoin: round }\n"
@@ -155,6 +156,10 @@ char *report_html(const JobReport *report)
     g_string_append(page, "</table>\n");
     plot_memory(page, report);
     plot_cpu(page, report);
+    const char *tree =
+        json_string_value(json_object_get(json_object_get(report->extras, "stacks"), "tree"));
+    if (tree)
+        append_escaped(page, "<h2>Stacks</h2>\n<pre>%s</pre>\n", tree);
     g_string_append(page, "</html>\n");
     return g_string_free(page, FALSE);
 }

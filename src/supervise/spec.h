@@ -15,6 +15,10 @@ typedef enum {
 /* Indexed by method, and ended by NULL. */
 extern const char *const memory_method_names[];
 
+typedef enum { ON_HANG_IGNORE, ON_HANG_REPORT, ON_HANG_KILL } OnHang;
+/* Indexed by action, and ended by NULL. */
+extern const char *const on_hang_names[];
+
 typedef struct {
     uint64_t memory;
     Micros wall_time, cpu_time;
@@ -34,4 +38,8 @@ typedef struct {
     JobLimits limits;
     MemoryMethod method;
     Micros interval; /* between samples, whatever they cost; zero leaves it to the budget */
+
+    OnHang on_hang;
+    Micros hang_time;    /* without progress, that makes a hang; zero is ten minutes */
+    const char *sampler; /* see diagnosis_new */
 } JobSpec;

@@ -247,7 +247,10 @@ def test_a_watch_ends_with_its_target(build):
         assert "no thread is left" in watch.communicate(timeout=30)[1]
 
 
-def test_a_watch_does_not_take_one_long_sleep_for_a_hang(build):
-    with running("sleep", 1000, n_ready=0) as target, watching(build, target.pid) as watch:
-        with pytest.raises(subprocess.TimeoutExpired):
-            watch.wait(1)
+def test_a_watch_takes_neither_one_long_sleep_nor_a_suspension_for_a_hang(build):
+    with running("sleep", 1000, n_ready=0) as sleeper, scene(build, "compute") as suspended:
+        suspended.send_signal(signal.SIGSTOP)
+        with watching(build, sleeper.pid) as first, watching(build, suspended.pid) as second:
+            with pytest.raises(subprocess.TimeoutExpired):
+                first.wait(1)
+            assert second.poll() is None

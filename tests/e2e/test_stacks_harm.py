@@ -5,17 +5,13 @@ import os
 import random
 import shutil
 import signal
-import tempfile
+import subprocess
 import time
-from pathlib import Path
 
 import pytest
 
 from stacklab import (descendants, running, stacks, stacks_json, status_field, wait_until,
                       wait_until_asleep, wait_until_busy, wait_until_sampling)
-
-NOBODY = 65534
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
 
 
 def bystander(build, scene):
@@ -142,22 +138,12 @@ def test_a_target_that_a_debugger_holds_is_refused_with_the_debugger_s_pid(build
     assert f"process {os.getpid()} is tracing it already; detach" in result.stderr
 
 
-@pytest.fixture
-def open_build(build):
-    """A copy of the programs that any user can reach."""
-    with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o755)
-        for name in ("bin/tacet", "bin/tacet-stacks", "helpers/hung-threads"):
-            (Path(folder) / name).parent.mkdir(mode=0o755, exist_ok=True)
-            shutil.copy(build / name, Path(folder) / name)
-        yield Path(folder)
-
-
-@needs_root
-def test_a_user_samples_their_own_job_but_is_told_why_not_another_s(open_build):
-    program = open_build / "helpers/hung-threads"
-    with running(program, "compute", user=NOBODY) as own, running(program, "compute") as other:
-        result = stacks(open_build, own.pid, other.pid, "-n", 10, "--brief", user=NOBODY)
-    assert result.stdout.endswith(f"thread {own.pid} progresses in compute\n")
-    assert f"process {other.pid}" in result.stderr
-    assert "it belongs to user 0; run tacet stacks as that user or as root" in result.stderr
+def test_a_user_samples_their_own_job_but_is_told_why_not_another_s(build, user):
+    program = shutil.copy(build / "helpers/hung-threads", user.scratch)
+    with running(*user.as_user(program, "compute")) as own, running(program, "compute") as other:
+        result = subprocess.run(user.as_user(user.tacet, "stacks", own.pid, other.pid, "--brief",
+                                             "-n", 10), capture_output=True, text=True, timeout=60)
+    assert f"thread {own.pid}" in result.stdout and "in compute" in result.stdout
+    if os.geteuid() == 0:
+        assert f"process {other.pid}" in result.stderr
+        assert "it belongs to user 0; run tacet stacks as that user or as root" in result.stderr

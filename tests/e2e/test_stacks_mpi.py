@@ -1,9 +1,11 @@
 """tacet stacks on real Open MPI jobs."""
 
 import json
+import os
 import socket
 import subprocess
 import xml.etree.ElementTree as ElementTree
+from pathlib import Path
 
 import pytest
 
@@ -132,3 +134,19 @@ def test_mpirun_runs_the_sampler_on_each_node_and_the_files_merge(build, tmp_pat
                        env=mpi_environment(tmp_path), check=True, timeout=60)
     merged = stacks_json(build, "--merge", tmp_path / f"{socket.gethostname()}.json")
     assert merged["summary"] == "ranks 0-1 wait in MPI_Recv"
+
+
+@pytest.mark.heavy
+@pytest.mark.skipif(os.geteuid() != 0, reason="a throw-away Slurm needs root")
+def test_srun_runs_the_sampler_beside_a_slurm_job(build, tmp_path):
+    script = """
+        srun --ntasks 2 --overcommit --unbuffered "$1/helpers/hung-threads" broken_push | {
+            read -r _ && read -r _ && job=$(squeue --noheader --format %i)
+            srun --jobid "$job" --overlap --ntasks-per-node 1 --ntasks 1 \\
+                "$1/bin/tacet" stacks --job "$job" --json --output "$2/stacks.%h.json"
+            scancel "$job"
+        }"""
+    subprocess.run([Path(__file__).parents[1] / "peers/with-slurm", "sh", "-c", script, "sh", build,
+                    tmp_path], check=True, timeout=120, stdin=subprocess.DEVNULL)
+    merged = stacks_json(build, "--merge", *tmp_path.glob("stacks.*.json"))
+    assert merged["summary"] == "ranks 0-1 spin in broken_push"

@@ -29,8 +29,8 @@ def become(who: str) -> Optional[list[str]]:
 
 def stage(build: Path, folder: Path) -> Path:
     """Copies the programs to where any user can run them."""
-    for name in ["bin/tacet", "bin/tacet-run", "lib/libtacet-cpus.so", "helpers/workload",
-                 "helpers/count_cpus", "helpers/fork_supervisor"]:
+    for name in ["bin/tacet", "bin/tacet-run", "bin/tacet-stacks", "lib/libtacet-cpus.so",
+                 "helpers/workload", "helpers/count_cpus", "helpers/fork_supervisor"]:
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).parent.chmod(0o755)
         shutil.copy(build / name, folder / name)

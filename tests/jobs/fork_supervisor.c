@@ -38,7 +38,7 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     if (pid == 0)
         _exit(execvp(argv[2], argv + 2));
     g_assert_no_error(error);
-    g_autofree char *text =
-        report_json(job_supervise(job, &(JobHooks){on_sample, on_limit, on_signal, NULL}));
+    g_autofree char *text = report_json(job_supervise(
+        job, &(JobHooks){.sampled = on_sample, .limit_reached = on_limit, .signalled = on_signal}));
     return fputs(text, stdout) < 0;
 }

@@ -1,6 +1,6 @@
 #include "unit/unit.h"
 
-#include "supervise/budget.h"
+#include "base/budget.h"
 #include "supervise/usage.h"
 
 TEST(eager_work_gets_its_share_and_its_credit_and_no_more)

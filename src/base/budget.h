@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/resource.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -34,4 +35,10 @@ static inline Micros own_cpu_time(void)
     struct timespec time;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     return SECONDS(time.tv_sec) + time.tv_nsec / 1000;
+}
+
+static inline Micros rusage_cpu_time(const struct rusage *usage)
+{
+    return SECONDS(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) + usage->ru_utime.tv_usec +
+           usage->ru_stime.tv_usec;
 }
