@@ -24,3 +24,4 @@ char *lines_next(Lines *lines);
  * folder's "tacet" for others. It may not exist yet. The caller frees the result. */
 char *file_run_dir(void);
 #define SYSTEM_RUN_DIR "/run/tacet"
+#define SM_SOCKET_NAME "tacet-sm.sock"

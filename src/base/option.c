@@ -1,0 +1,136 @@
+#include "base/option.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/error.h"
+
+#define UNSET "(null)"
+
+static bool parse_number(const Option *option, const char *text, void *field, GError **error)
+{
+    char *end;
+    errno = 0;
+    uint64_t number = g_ascii_strtoull(text, &end, 0), max = option->max ? option->max : UINT64_MAX;
+    if (!g_ascii_isdigit(*text) || *end || errno || number < option->min || number > max)
+        return error_set(error, ERR_INVALID, "expected a whole number from %" PRIu64 " to %" PRIu64,
+                         option->min, max);
+    *(uint64_t *)field = number;
+    return true;
+}
+
+static char *format_number(const Option *option G_GNUC_UNUSED, const void *field)
+{
+    return g_strdup_printf("%" PRIu64, *(const uint64_t *)field);
+}
+
+static char *format_hex(const Option *option, const void *field)
+{
+    return g_strdup_printf("0x%0*" PRIx64, option->max ? 2 : 16, *(const uint64_t *)field);
+}
+
+static int index_of(const char *const *words, const char *text)
+{
+    for (int i = 0; words[i]; i++)
+        if (g_ascii_strcasecmp(words[i], text) == 0)
+            return i;
+    return -1;
+}
+
+static bool parse_bool(const Option *option G_GNUC_UNUSED, const char *text, void *field,
+                       GError **error)
+{
+    static const char *const pairs[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    int index = index_of(pairs, text);
+    if (index < 0)
+        return error_set(error, ERR_INVALID, "expected TRUE or FALSE");
+    *(bool *)field = index % 2;
+    return true;
+}
+
+static char *format_bool(const Option *option G_GNUC_UNUSED, const void *field)
+{
+    return g_strdup(*(const bool *)field ? "TRUE" : "FALSE");
+}
+
+static bool parse_text(const Option *option G_GNUC_UNUSED, const char *text, void *field,
+                       GError **error G_GNUC_UNUSED)
+{
+    g_free(*(char **)field);
+    *(char **)field = strcmp(text, UNSET) == 0 ? NULL : g_strdup(text);
+    return true;
+}
+
+static char *format_text(const Option *option G_GNUC_UNUSED, const void *field)
+{
+    const char *text = *(char *const *)field;
+    return g_strdup(text ? text : UNSET);
+}
+
+static bool parse_choice(const Option *option, const char *text, void *field, GError **error)
+{
+    int index = index_of(option->choices, text);
+    if (index < 0) {
+        g_autofree char *list = g_strjoinv(", ", (char **)option->choices);
+        return error_set(error, ERR_INVALID, "expected one of %s", list);
+    }
+    *(unsigned *)field = (unsigned)index;
+    return true;
+}
+
+static char *format_choice(const Option *option, const void *field)
+{
+    return g_strdup(option->choices[*(const unsigned *)field]);
+}
+
+const OptionType option_number = {parse_number, format_number, false};
+const OptionType option_hex = {parse_number, format_hex, false};
+const OptionType option_yes_no = {parse_bool, format_bool, false};
+const OptionType option_text = {parse_text, format_text, true};
+const OptionType option_choice = {parse_choice, format_choice, false};
+
+void *options_new(const OptionTable *table)
+{
+    void *settings = g_malloc0(table->size);
+    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+        if (option->preset && !option_set(option, settings, option->preset, NULL))
+            g_error("the preset of %s does not parse", option->key);
+    return settings;
+}
+
+void options_free(const OptionTable *table, void *settings)
+{
+    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+        if (option->type && option->type->field_is_text)
+            g_clear_pointer(&G_STRUCT_MEMBER(char *, settings, option->offset), g_free);
+    g_free(settings);
+}
+
+const Option *options_find(const OptionTable *table, const char *key)
+{
+    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+        if (option->key && g_ascii_strcasecmp(option->key, key) == 0)
+            return option;
+    return NULL;
+}
+
+bool option_set(const Option *option, void *settings, const char *text, GError **error)
+{
+    if (option->preset && strcmp(text, UNSET) == 0)
+        text = option->preset;
+    return !option->type ||
+           option->type->parse(option, text, (char *)settings + option->offset, error);
+}
+
+char *option_get(const Option *option, const void *settings)
+{
+    return option->type->format(option, (const char *)settings + option->offset);
+}
+
+bool option_equal(const Option *option, const void *a, const void *b)
+{
+    g_autofree char *first = option_get(option, a);
+    g_autofree char *second = option_get(option, b);
+    return strcmp(first, second) == 0;
+}

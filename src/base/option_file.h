@@ -1,0 +1,16 @@
+/* Settings as a file of "key value" lines. */
+#pragma once
+
+#include "base/option.h"
+
+enum { OPTION_FILE_MAX_BYTES = 1 << 20 };
+
+/* key is printable. */
+typedef void UnknownKeyFound(void *data, const char *key, unsigned line);
+
+/* Stops at the first bad value, naming file, line and cause. */
+bool options_read_file(const OptionTable *table, void *settings, const char *path,
+                       UnknownKeyFound *unknown, void *data, GError **error);
+
+/* A file that reads back to the same settings, less the secret ones unless they are asked for. */
+GString *options_format_file(const OptionTable *table, const void *settings, bool with_secrets);
