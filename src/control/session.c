@@ -1,0 +1,171 @@
+#include "control/session.h"
+
+#include <errno.h>
+#include <glib-unix.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A pipe or terminal that polls as writable takes this much without blocking. Its descriptor is
+ * shared with other programs, so we may not make it non-blocking. */
+enum { SAFE_WRITE = 128 };
+
+struct Session {
+    SessionSetup setup;
+    GString *input, *output;
+    size_t n_written;
+    Reply *awaited;
+    bool wants_json, at_end_of_input;
+    guint watch;
+};
+
+static gboolean on_writable(int fd, GIOCondition condition, void *data);
+
+static void watch(Session *session, int fd, GIOCondition condition, GUnixFDSourceFunc ready)
+{
+    g_clear_handle_id(&session->watch, g_source_remove);
+    session->watch = g_unix_fd_add(fd, condition, ready, session);
+}
+
+static void append_json(Session *session, json_t *value, size_t flags)
+{
+    char *text = json_dumps(value, flags | JSON_REAL_PRECISION(9));
+    g_string_append_printf(session->output, "%s\n", text);
+    free(text);
+}
+
+static void deliver(void *data, const Reply *reply)
+{
+    Session *session = data;
+    session->awaited = NULL;
+    if (!session->setup.prompt) {
+        json_auto_t *envelope = json_pack("{s:b, s:s, s:O}", "ok", !reply->failed, "text",
+                                          reply->text->str, "result", reply->result);
+        append_json(session, envelope, JSON_COMPACT);
+    } else if (session->wants_json) {
+        append_json(session, reply->result, JSON_INDENT(2));
+    } else {
+        g_string_append_printf(session->output, "%s%s", reply->failed ? "Error: " : "",
+                               reply->text->str);
+    }
+    if (reply->ends_session) {
+        session->at_end_of_input = true;
+        g_string_truncate(session->input, 0);
+    } else if (session->setup.prompt) {
+        g_string_append(session->output, session->setup.prompt);
+    }
+    watch(session, session->setup.out_fd, G_IO_OUT, on_writable);
+}
+
+static char **words_from_json(const char *line)
+{
+    json_auto_t *array = json_loads(line, 0, NULL);
+    g_auto(GStrv) words = g_new0(char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++)
+        if (!(words[i] = g_strdup(json_string_value(json_array_get(array, i)))))
+            return NULL;
+    return json_is_array(array) ? g_steal_pointer(&words) : NULL;
+}
+
+static void run_line(Session *session, char *line)
+{
+    Reply *reply = session->awaited = reply_new(session->setup.may_change);
+    reply->deliver = deliver;
+    reply->data = session;
+    session->wants_json = false;
+    if (session->setup.prompt && !*g_strstrip(line)) {
+        reply_send(reply);
+        return;
+    }
+    g_auto(GStrv) words = NULL;
+    if (!session->setup.prompt)
+        words = words_from_json(line);
+    else if (g_utf8_validate(line, -1, NULL) && g_shell_parse_argv(line, NULL, &words, NULL))
+        session->wants_json = words_take(words, "--json");
+    if (words)
+        command_run(session->setup.table, words, reply);
+    else
+        reply_fail(reply, "cannot split that line into words");
+}
+
+static gboolean end(Session *session)
+{
+    session->setup.ended(session->setup.data, session);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_readable(int fd, GIOCondition condition, void *data);
+
+static gboolean take_next_line(Session *session)
+{
+    GString *input = session->input;
+    const char *newline = memchr(input->str, '\n', input->len);
+    if (!newline && (input->len > LONGEST_COMMAND || (session->at_end_of_input && !input->len)))
+        return end(session);
+    if (!newline && !session->at_end_of_input) {
+        watch(session, session->setup.in_fd, G_IO_IN, on_readable);
+        return G_SOURCE_REMOVE;
+    }
+    size_t length = newline ? (size_t)(newline - input->str) + 1 : input->len;
+    g_autofree char *line = g_strndup(input->str, length);
+    g_string_erase(input, 0, (gssize)length);
+    g_clear_handle_id(&session->watch, g_source_remove);
+    run_line(session, line);
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_readable(int fd, GIOCondition condition G_GNUC_UNUSED, void *data)
+{
+    Session *session = data;
+    char chunk[LONGEST_COMMAND];
+    ssize_t count = read(fd, chunk, sizeof chunk);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+        return G_SOURCE_CONTINUE;
+    session->at_end_of_input = count <= 0;
+    g_string_append_len(session->input, chunk, MAX(count, 0));
+    return take_next_line(session);
+}
+
+static gboolean on_writable(int fd, GIOCondition condition G_GNUC_UNUSED, void *data)
+{
+    Session *session = data;
+    const char *rest = session->output->str + session->n_written;
+    size_t length = session->output->len - session->n_written;
+    bool is_socket = session->setup.in_fd == fd;
+    ssize_t count = is_socket ? send(fd, rest, length, MSG_NOSIGNAL | MSG_DONTWAIT)
+                              : write(fd, rest, MIN(length, SAFE_WRITE));
+    if (count < 0)
+        return errno == EAGAIN || errno == EINTR ? G_SOURCE_CONTINUE : end(session);
+    session->n_written += (size_t)count;
+    if (session->n_written < session->output->len)
+        return G_SOURCE_CONTINUE;
+
+    g_string_free(session->output, TRUE);
+    session->output = g_string_new(NULL);
+    session->n_written = 0;
+    return take_next_line(session);
+}
+
+Session *session_new(const SessionSetup *setup)
+{
+    Session *session = g_new(Session, 1);
+    *session =
+        (Session){*setup, .input = g_string_new(NULL), .output = g_string_new(setup->prompt)};
+    watch(session, setup->out_fd, G_IO_OUT, on_writable);
+    return session;
+}
+
+void session_free(Session *session)
+{
+    if (session->awaited)
+        session->awaited->deliver = NULL;
+    g_clear_handle_id(&session->watch, g_source_remove);
+    g_string_free(session->input, TRUE);
+    g_string_free(session->output, TRUE);
+    g_free(session);
+}
+
+const SessionSetup *session_setup(const Session *session)
+{
+    return &session->setup;
+}
