@@ -1,0 +1,1 @@
+tacet_library(fabric tacet_base tacet_wire)
