@@ -1,0 +1,1 @@
+tacet_library(plan tacet_route)

@@ -1,0 +1,61 @@
+#include "plan/plan.h"
+
+#include "plan/lids.h"
+
+static bool is_much_busier(const Routing *routing, const Routing *than)
+{
+    return 4 * routing->busiest_link > 5 * than->busiest_link;
+}
+
+static bool rebalance_if_worth_it(Plan *plan, Router *router, RouteRequest request, GError **error)
+{
+    request.afresh = request.trial = true;
+    g_autoptr(Routing) fresh = router_route(router, &request, NULL);
+    if (!fresh || !is_much_busier(plan->routing, fresh))
+        return true;
+
+    plan->busiest_before_rebalance = plan->routing->busiest_link;
+    g_clear_pointer(&fresh, routing_free);
+    g_clear_pointer(&plan->routing, routing_free);
+    request.trial = false;
+    plan->routing = router_route(router, &request, error);
+    return plan->routing != NULL;
+}
+
+Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError **error)
+{
+    g_autoptr(Plan) plan = g_atomic_rc_box_new0(Plan);
+    plan->snap = snapshot_ref(request->snap);
+    plan->addresses = lids_assign(plan->snap, lids, request->lmc, !request->ignore_shown_lids);
+
+    RouteRequest routes = {plan->snap,       plan->addresses, request->installed,
+                           request->machine, request->afresh, request->trial};
+    plan->routing = router_route(router, &routes, error);
+    if (!plan->routing)
+        return NULL;
+    if (request->trial)
+        return g_steal_pointer(&plan);
+    if (plan->routing->has_new_trunks && request->may_rebalance && !request->afresh &&
+        !rebalance_if_worth_it(plan, router, routes, error))
+        return NULL;
+    plan->lids_changed = lids_record(lids, plan->snap, plan->addresses);
+    return g_steal_pointer(&plan);
+}
+
+Plan *plan_ref(Plan *plan)
+{
+    return g_atomic_rc_box_acquire(plan);
+}
+
+static void plan_clear(void *data)
+{
+    Plan *plan = data;
+    g_clear_pointer(&plan->routing, routing_free);
+    addresses_free(plan->addresses);
+    snapshot_unref(plan->snap);
+}
+
+void plan_unref(Plan *plan)
+{
+    g_atomic_rc_box_release_full(plan, plan_clear);
+}

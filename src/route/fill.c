@@ -1,0 +1,235 @@
+#include "route/fill.h"
+
+#include <string.h>
+
+#include "base/thread.h"
+
+/* Inlined with a constant n_words, which for switches of up to 63 ports removes every loop. */
+#define KERNEL static inline __attribute__((always_inline))
+
+typedef struct {
+    Routing *routing;
+    const Hops *hops;
+    const Backbones *backbones;
+    const OldTable *home, *installed;
+    uint64_t *open;
+    /* By LID, the destination switch and the apex, with hops->stride, an empty set, for none. */
+    uint16_t *target, *aim;
+    GArray *apexes;
+    uint64_t *sets; /* two arrays for each worker */
+    size_t sets_size;
+} Filler;
+
+typedef struct {
+    const Filler *filler;
+    Switch s;
+    uint8_t *entries;
+    const uint64_t *allowed; /* by destination switch */
+    const uint64_t *to_apex; /* by apex: the ports that climb to it */
+    const PortId *backbone;  /* by LID: its channel down from this level; NULL at a leaf */
+    unsigned last_rotated;
+    uint32_t n_aimed[UINT8_MAX + 1];
+} Row;
+
+KERNEL bool has(const uint64_t *set, size_t n_words, size_t port)
+{
+    return port < n_words * 64 && set[n_words == 1 ? 0 : port / 64] >> port % 64 & 1;
+}
+
+/* The only port of the set, LFT_DROP if it is empty, and 0 if there are several. */
+KERNEL uint8_t sole_port(const uint64_t *set, size_t n_words)
+{
+    uint8_t port = LFT_DROP;
+    for (size_t word = 0; word < n_words; word++) {
+        if (!set[word])
+            continue;
+        if (port != LFT_DROP || set[word] & (set[word] - 1))
+            return 0;
+        port = (uint8_t)(word * 64 + (size_t)__builtin_ctzll(set[word]));
+    }
+    return port;
+}
+
+KERNEL uint8_t next_in_rotation(Row *row, const uint64_t *set, size_t n_words)
+{
+    size_t word = n_words == 1 ? 0 : row->last_rotated / 64;
+    uint64_t later = set[word] & ~UINT64_C(1) << row->last_rotated % 64;
+    while (!later) {
+        word = (word + 1) % n_words;
+        later = set[word];
+    }
+    row->last_rotated = (unsigned)word * 64 + (unsigned)__builtin_ctzll(later);
+    return (uint8_t)row->last_rotated;
+}
+
+static uint8_t least_aimed_at(const Row *row, const uint64_t *set, size_t n_words)
+{
+    const Graph *graph = row->filler->hops->graph;
+    uint8_t best = 0;
+    uint32_t least = UINT32_MAX;
+    for (size_t word = 0; word < n_words; word++) {
+        for (uint64_t bits = set[word]; bits; bits &= bits - 1) {
+            uint8_t port = (uint8_t)(word * 64 + (size_t)__builtin_ctzll(bits));
+            uint32_t use = (row->n_aimed[port] + 1) * graph->slowness[graph->first[row->s] + port];
+            if (use < least) {
+                least = use;
+                best = port;
+            }
+        }
+    }
+    return best;
+}
+
+/* The port towards or down the LID's backbone, or LFT_DROP if none is allowed. */
+KERNEL uint8_t backbone_port(Row *row, size_t lid, const uint64_t *allowed, size_t n_words)
+{
+    uint64_t climbing[MAX_SET_WORDS];
+    for (size_t word = 0; word < n_words; word++)
+        climbing[word] = allowed[word] & row->to_apex[row->filler->aim[lid] * n_words + word];
+    uint8_t port = sole_port(climbing, n_words);
+    if (port == 0)
+        port = least_aimed_at(row, climbing, n_words);
+    if (port != LFT_DROP) {
+        row->n_aimed[port]++;
+        return port;
+    }
+    if (!row->backbone)
+        return LFT_DROP;
+    PortId down = row->backbone[lid] - row->filler->hops->graph->first[row->s];
+    return has(allowed, n_words, down) ? (uint8_t)down : LFT_DROP;
+}
+
+/* Chooses for the given lanes of a block, and returns those that were left to rotation. */
+KERNEL uint64_t choose(Row *row, size_t first, uint64_t lanes, size_t n_words)
+{
+    const Filler *filler = row->filler;
+    uint64_t open = 0;
+    for (; lanes; lanes &= lanes - 1) {
+        size_t lid = first + (size_t)__builtin_ctzll(lanes);
+        const uint64_t *allowed = row->allowed + filler->target[lid] * n_words;
+        uint8_t port = sole_port(allowed, n_words);
+        if (port == 0)
+            port = backbone_port(row, lid, allowed, n_words);
+        if (port == LFT_DROP && sole_port(allowed, n_words) == 0) {
+            port = next_in_rotation(row, allowed, n_words);
+            open |= lanes & -lanes;
+        }
+        row->entries[lid] = port;
+    }
+    return open;
+}
+
+/* Copies a block from an old table, and returns the lanes whose port is not allowed now. */
+KERNEL uint64_t keep_block(Row *row, const uint8_t *old, size_t first, size_t n_words)
+{
+    const uint16_t *target = row->filler->target + first;
+    uint64_t kept = 0;
+    memcpy(row->entries + first, old + first, LFT_BLOCK_SIZE);
+#pragma GCC unroll 16
+    for (size_t lane = LFT_BLOCK_SIZE; lane-- > 0;)
+        kept = kept << 1 | has(row->allowed + target[lane] * n_words, n_words, old[first + lane]);
+    return ~kept;
+}
+
+KERNEL uint64_t keep_lanes(Row *row, const uint8_t *old, size_t first, uint64_t lanes,
+                           size_t n_words)
+{
+    for (uint64_t rest = lanes; rest; rest &= rest - 1) {
+        size_t lid = first + (size_t)__builtin_ctzll(rest);
+        if (has(row->allowed + row->filler->target[lid] * n_words, n_words, old[lid])) {
+            row->entries[lid] = old[lid];
+            lanes ^= rest & -rest;
+        }
+    }
+    return lanes;
+}
+
+KERNEL void fill_blocks(Row *row, size_t n_words)
+{
+    const Filler *filler = row->filler;
+    const OldTable *home = &filler->home[row->s], *installed = &filler->installed[row->s];
+    size_t n_blocks = filler->routing->n_lids / LFT_BLOCK_SIZE;
+    for (size_t block = 0; block < n_blocks; block++) {
+        size_t first = block * LFT_BLOCK_SIZE;
+        uint64_t lanes = UINT64_MAX;
+        if (first < home->length)
+            lanes = keep_block(row, home->entries, first, n_words);
+        if (first < installed->length)
+            lanes = keep_lanes(row, installed->entries, first, lanes, n_words);
+        filler->open[row->s * n_blocks + block] = choose(row, first, lanes, n_words);
+    }
+}
+
+static void find_ways_to_apexes(const Filler *filler, Switch s, const uint64_t *allowed,
+                                uint64_t *to_apex, size_t n_words)
+{
+    for (size_t i = 0; i < filler->apexes->len; i++) {
+        Switch apex = g_array_index(filler->apexes, Switch, i);
+        bool climbs = hops_way(filler->hops, s, apex) == WAY_UP;
+        for (size_t at = apex * n_words; at < (apex + 1) * n_words; at++)
+            to_apex[at] = climbs ? allowed[at] : 0;
+    }
+}
+
+static void fill_row(void *data, size_t s, unsigned worker)
+{
+    const Filler *filler = data;
+    const Hops *hops = filler->hops;
+    uint8_t *entries = routing_row(filler->routing, s);
+    if (!graph_serves(hops->graph, s)) {
+        memset(entries, LFT_DROP, filler->routing->n_lids);
+        return;
+    }
+    size_t n_words = port_set_words(hops->graph, s), level = hops->shape->level[s];
+    uint64_t *allowed = filler->sets + 2 * filler->sets_size * worker;
+    uint64_t *to_apex = allowed + filler->sets_size;
+    memset(allowed + hops->stride * n_words, 0, n_words * sizeof *allowed);
+    memset(to_apex + hops->stride * n_words, 0, n_words * sizeof *allowed);
+    hops_allowed_sets(hops, (Switch)s, allowed);
+    find_ways_to_apexes(filler, (Switch)s, allowed, to_apex, n_words);
+
+    Row row = {filler, (Switch)s, entries, allowed, to_apex, .last_rotated = (unsigned)s % 61};
+    if (level > 0 && level <= MAX_BACKBONE_HOPS)
+        row.backbone = filler->backbones->down + (level - 1) * filler->backbones->n_lids;
+    if (n_words == 1)
+        fill_blocks(&row, 1);
+    else if (n_words == 2)
+        fill_blocks(&row, 2);
+    else
+        fill_blocks(&row, n_words);
+}
+
+static void index_lids(Filler *filler)
+{
+    uint16_t none = (uint16_t)filler->hops->stride;
+    g_autofree bool *listed = g_new0(bool, filler->routing->n_switches);
+    for (uint32_t lid = 0; lid < filler->routing->n_lids; lid++) {
+        Switch apex = filler->backbones->apex[lid];
+        filler->target[lid] = MIN(filler->routing->exits[lid].at, none);
+        filler->aim[lid] = MIN(apex, none);
+        if (apex != NO_SWITCH && !listed[apex]) {
+            listed[apex] = true;
+            g_array_append_val(filler->apexes, apex);
+        }
+    }
+}
+
+uint64_t *fill_tables(Routing *routing, const Hops *hops, const Backbones *backbones,
+                      const OldTable *home, const OldTable *installed)
+{
+    size_t sets_size = (hops->stride + 1) * MAX_SET_WORDS;
+    uint64_t *open = g_new0(uint64_t, (size_t)routing->n_switches * routing->n_lids / 64);
+    g_autofree uint16_t *target = g_new(uint16_t, routing->n_lids);
+    g_autofree uint16_t *aim = g_new(uint16_t, routing->n_lids);
+    g_autoptr(GArray) apexes = g_array_new(FALSE, FALSE, sizeof(Switch));
+    g_autofree uint64_t *sets = g_new(uint64_t, 2 * sets_size * hops->machine.n_threads);
+    Filler filler = {routing, hops, backbones, home, installed, open,
+                     target,  aim,  apexes,    sets, sets_size};
+    index_lids(&filler);
+    parallel_for(hops->machine.n_threads, routing->n_switches, fill_row, &filler);
+
+    for (uint32_t lid = 0; lid < routing->n_lids; lid++)
+        if (routing->exits[lid].at != NO_SWITCH)
+            routing_row(routing, routing->exits[lid].at)[lid] = routing->exits[lid].port;
+    return open;
+}

@@ -1,0 +1,19 @@
+/* Gives every table entry one of its allowed ports, without looking at loads. */
+#pragma once
+
+#include "route/backbones.h"
+#include "route/hops.h"
+
+/* A switch's table as it once was; entries beyond length count as LFT_DROP. */
+typedef struct {
+    const uint8_t *entries;
+    uint32_t length; /* whole blocks */
+} OldTable;
+
+/* An entry takes the first of these that is allowed: its port in `home`, its port in `installed`,
+ * the way to its backbone, or the allowed ports in rotation. Both arrays are by switch.
+ *
+ * Returns a bit for each entry, a word for each block of each switch, set where rotation chose
+ * it, so that spreading may choose again. The caller frees it. */
+uint64_t *fill_tables(Routing *routing, const Hops *hops, const Backbones *backbones,
+                      const OldTable *home, const OldTable *installed);

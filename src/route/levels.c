@@ -1,0 +1,106 @@
+#include "route/levels.h"
+
+#include <string.h>
+
+/* The host count of the median host's switch. A median over switches would be 1 wherever every
+ * switch carries an aggregation node. */
+static uint32_t usual_host_count(const Graph *graph)
+{
+    uint32_t hosts_by_count[MAX_PORT_NUMBER + 1] = {0}, total = 0, count = 0;
+    for (size_t s = 0; s < graph->n_switches; s++) {
+        hosts_by_count[graph->hosts[s]] += graph->hosts[s];
+        total += graph->hosts[s];
+    }
+    for (uint32_t below = hosts_by_count[0]; 2 * below < total; below += hosts_by_count[count])
+        count++;
+    return count;
+}
+
+static void spread_from_leaves(const Graph *graph, uint16_t *level)
+{
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (level[s] != 0)
+            level[s] = UNREACHED;
+    graph_spread_distances(graph, level);
+}
+
+static bool has_more_hosts_than_its_neighbours(const Graph *graph, size_t s)
+{
+    for_each_trunk (channel, graph, s) {
+        if (graph->hosts[graph->peer[channel]] >= graph->hosts[s])
+            return false;
+    }
+    return true;
+}
+
+typedef struct {
+    uint16_t shared;           /* neighbours in common with the switch being asked about */
+    Switch last_via, asked_by; /* so that parallel trunks count once, and nothing needs clearing */
+    Switch counted_by;
+} Tally;
+
+static unsigned tally_leaves_under(const Graph *graph, const uint16_t *level, Switch s, Switch via,
+                                   Tally *tallies)
+{
+    unsigned most = 0;
+    for_each_trunk (channel, graph, via) {
+        Tally *tally = &tallies[graph->peer[channel]];
+        if (level[graph->peer[channel]] != 0)
+            continue;
+        if (tally->asked_by != s)
+            *tally = (Tally){0, NO_SWITCH, s, tally->counted_by};
+        tally->shared = (uint16_t)(tally->shared + (tally->last_via != via));
+        tally->last_via = via;
+        most = MAX(most, tally->shared);
+    }
+    return most;
+}
+
+/* Whether s is cabled as some leaf is, and so is a leaf whose hosts are few or have yet to boot. */
+static bool is_twin_of_a_leaf(const Graph *graph, const uint16_t *level, Switch s, Tally *tallies)
+{
+    unsigned neighbours = 0, most_shared = 0;
+    for_each_trunk (channel, graph, s) {
+        Switch via = graph->peer[channel];
+        if (tallies[via].counted_by == s)
+            continue;
+        tallies[via].counted_by = s;
+        neighbours++;
+        unsigned shared = tally_leaves_under(graph, level, s, via, tallies);
+        most_shared = MAX(most_shared, shared);
+    }
+    return 4 * most_shared > 3 * neighbours;
+}
+
+static void add_twins(const Graph *graph, uint16_t *level)
+{
+    g_autofree Tally *tallies = g_new(Tally, graph->n_switches);
+    g_autofree bool *twin = g_new0(bool, graph->n_switches);
+    memset(tallies, 0xFF, graph->n_switches * sizeof *tallies);
+    for (Switch s = 0; s < graph->n_switches; s++)
+        twin[s] = level[s] == 2 && is_twin_of_a_leaf(graph, level, s, tallies);
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (twin[s])
+            level[s] = 0;
+}
+
+uint16_t *levels_find(const Graph *graph)
+{
+    enum { BEYOND_ANY_CORE = 3 };
+    uint16_t *level = g_new(uint16_t, graph->n_switches + 1);
+    uint32_t usual = usual_host_count(graph);
+    for (size_t s = 0; s < graph->n_switches; s++)
+        level[s] = graph_serves(graph, s) && 2 * graph->hosts[s] >= usual ? 0 : UNREACHED;
+    spread_from_leaves(graph, level);
+
+    /* A pod of thinly used leaves would otherwise hang upside down above the cores. */
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (level[s] >= BEYOND_ANY_CORE && level[s] != UNREACHED &&
+            has_more_hosts_than_its_neighbours(graph, s))
+            level[s] = 0;
+    spread_from_leaves(graph, level);
+
+    add_twins(graph, level);
+    spread_from_leaves(graph, level);
+    return level;
+}

@@ -1,0 +1,26 @@
+/* Routes one fabric through all its changes. It remembers the port that each entry was first given,
+ * its home, so that a fault moves only the entries that it breaks and a mend moves them back.
+ * Any thread may use a router, but only one at a time. */
+#pragma once
+
+#include "route/fill.h"
+
+#define ROUTER_ENGINE "tree"
+
+typedef struct Router Router;
+Router *router_new(void);
+void router_free(Router *router);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Router, router_free)
+
+typedef struct {
+    const Snapshot *snap;
+    const Addresses *addresses;
+    const OldTable *installed; /* by switch: what it holds now; NULL if nothing is known */
+    Machine machine;
+    bool afresh; /* for the best balance, whatever moves */
+    bool trial;  /* the router learns nothing from it */
+} RouteRequest;
+
+/* Verified tables, which the caller owns; NULL means *error is set. Fresh tables depend on the
+ * snapshot and the addresses alone. */
+Routing *router_route(Router *router, const RouteRequest *request, GError **error);
