@@ -1,0 +1,1 @@
+tacet_library(sa tacet_plan tacet_transport)

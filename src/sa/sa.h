@@ -1,0 +1,23 @@
+/* The subnet administrator: answers hosts' queries from the published plan, so that none ever waits
+ * for a sweep. Only the event loop's thread calls it. */
+#pragma once
+
+#include "sa/groups.h"
+#include "sa/query.h"
+#include "transport/transport.h"
+
+typedef struct Sa Sa;
+
+/* Borrows transport and groups. */
+Sa *sa_new(Transport *transport, Groups *groups, const SaSettings *settings);
+void sa_free(Sa *sa);
+void sa_configure(Sa *sa, const SaSettings *settings);
+
+/* Takes its own reference. With NULL it falls silent, so that clients retry rather than fail. */
+void sa_publish(Sa *sa, Plan *plan);
+void sa_receive(Sa *sa, const Mad *request);
+
+typedef struct {
+    uint64_t answered, refused, dropped;
+} SaCounts;
+SaCounts sa_counts(const Sa *sa);
