@@ -1,6 +1,14 @@
 add_subdirectory(base)
+add_subdirectory(control)
 
 if(TACET_FABRIC)
+  add_subdirectory(wire)
+  add_subdirectory(fabric)
+  add_subdirectory(transport)
+  add_subdirectory(route)
+  add_subdirectory(plan)
+  add_subdirectory(sa)
+  add_subdirectory(sm)
 endif()
 
 if(TACET_JOBS)

@@ -1,6 +1,8 @@
 tacet_program(tacet tacet.c)
 
 if(TACET_FABRIC)
+  tacet_program(tacet-sm tacet_sm.c tacet_sm)
+  tacet_program(tacet-fabric tacet_fabric.c tacet_control)
 endif()
 
 if(TACET_JOBS)

@@ -1,0 +1,143 @@
+#include <glib-unix.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/signalfd.h>
+
+#include "base/daemon.h"
+#include "base/file.h"
+#include "base/option_file.h"
+#include "sm/service.h"
+
+enum { EXIT_USAGE = 2 };
+
+typedef struct {
+    Service *service;
+    GMainLoop *loop;
+    int status;
+} Program;
+
+static int fail(const GError *error, int status)
+{
+    fprintf(stderr, "tacet-sm: %s%s\n", error->message, status == EXIT_USAGE ? "; see --help" : "");
+    return status;
+}
+
+/* Before any thread starts, so that every one inherits the mask. */
+static int catch_signals(void)
+{
+    static const int caught[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1},
+                     ignored[] = {SIGPIPE, SIGTTIN, SIGTTOU};
+    sigset_t set;
+    sigemptyset(&set);
+    for (size_t i = 0; i < G_N_ELEMENTS(caught); i++)
+        sigaddset(&set, caught[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    sigprocmask(SIG_BLOCK, &set, NULL);
+    return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+}
+
+static gboolean on_signal(int fd, GIOCondition condition G_GNUC_UNUSED, void *data)
+{
+    Program *program = data;
+    struct signalfd_siginfo caught;
+    if (read(fd, &caught, sizeof caught) != sizeof caught)
+        return G_SOURCE_CONTINUE;
+    g_autoptr(GError) error = NULL;
+    if (caught.ssi_signo == SIGHUP) {
+        G_GNUC_UNUSED g_autoptr(GPtrArray) logged = service_reload(program->service, NULL);
+    } else if (caught.ssi_signo != SIGUSR1) {
+        g_main_loop_quit(program->loop);
+    } else if (!log_reopen(program->service->log, &error)) {
+        log_line(program->service->log, LEVEL_ERROR, "The log stays here: %s", error->message);
+    }
+    return G_SOURCE_CONTINUE;
+}
+
+static void stop_after_first_sweep(void *data, bool settled)
+{
+    Program *program = data;
+    if (!settled) {
+        fprintf(stderr, "tacet-sm: the fabric was not configured; the state is %s\n",
+                sm_state_name(program->service->manager->election.state));
+        program->status = EXIT_FAILURE;
+    }
+    g_main_loop_quit(program->loop);
+}
+
+static int serve(LoadedConfig *loaded, const GArray *flags)
+{
+    g_autoptr(GError) error = NULL;
+    g_autofree char *pidfile = g_strdup(loaded->config->pidfile);
+    int parent = loaded->config->daemon ? daemon_detach(&error) : -1;
+    if (error)
+        return fail(error, EXIT_FAILURE);
+    int signals = catch_signals();
+    g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
+    Program program = {service_start(loaded, flags, &error), loop, EXIT_SUCCESS};
+    g_autoptr(Service) service = program.service;
+    g_autofree char *pid = g_strdup_printf("%d\n", getpid());
+    if (!service || (pidfile && !file_replace(pidfile, pid, strlen(pid), 0644, &error)))
+        return fail(error, EXIT_FAILURE);
+    if (parent >= 0)
+        daemon_ready(parent);
+
+    if (service->loaded->config->once)
+        scheduler_await(&service->manager->scheduler, stop_after_first_sweep, &program);
+    g_unix_fd_add(signals, G_IO_IN, on_signal, &program);
+    g_main_loop_run(loop);
+    g_clear_pointer(&service, service_free);
+    if (pidfile)
+        unlink(pidfile);
+    return program.status;
+}
+
+/* The file holds keys, so only its owner may read it. */
+static int create_config(const SmConfig *config)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GString) text = options_format_file(&sm_options, config, true);
+    const char *path = config->create_config;
+    bool is_device =
+        g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    GFileSetContentsFlags how =
+        is_device || g_str_has_prefix(path, "/dev/") ? 0 : G_FILE_SET_CONTENTS_CONSISTENT;
+    return g_file_set_contents_full(path, text->str, (gssize)text->len, how, 0600, &error)
+               ? EXIT_SUCCESS
+               : fail(error, EXIT_FAILURE);
+}
+
+static int print_help(void)
+{
+    g_autoptr(GString) flags = flags_format_help(&sm_options);
+    printf(
+        "Usage: tacet-sm [FLAG...]\n\nThe InfiniBand subnet manager. It takes OpenSM's flags and "
+        "opensm.conf; flags override the file.\n\n%s",
+        flags->str);
+    return EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GArray) flags = flags_parse(&sm_options, argc, argv, &error);
+    g_autoptr(SmConfig) asked = sm_config_new();
+    if (!flags || !flags_apply(flags, asked, &error))
+        return fail(error, EXIT_USAGE);
+    if (asked->help)
+        return print_help();
+    if (asked->version)
+        return puts("tacet-sm " TACET_VERSION) < 0;
+
+    g_autoptr(LoadedConfig) loaded = config_load(flags, &error);
+    if (!loaded)
+        return fail(error, EXIT_FAILURE);
+    for (size_t i = 0; i < loaded->warnings->len; i++)
+        fprintf(stderr, "tacet-sm: %s\n", (const char *)loaded->warnings->pdata[i]);
+    if (asked->check_config)
+        return loaded->n_typos ? EXIT_FAILURE : puts("The settings are sound.") < 0;
+    if (asked->create_config)
+        return create_config(loaded->config);
+    return serve(g_steal_pointer(&loaded), flags);
+}

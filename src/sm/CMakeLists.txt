@@ -1,0 +1,1 @@
+tacet_library(sm tacet_sa tacet_control)

@@ -1,0 +1,119 @@
+#include "sm/console.h"
+
+#include <string.h>
+
+typedef struct {
+    Service *service;
+    char **words;
+    Reply *reply;
+    Continuation *next;
+} Pending;
+
+const Plan *console_require_plan(const Service *service, Reply *reply)
+{
+    const Plan *plan = sweep_plan(service->manager->scheduler.sweep);
+    if (!plan)
+        reply_fail(reply, "this manager is %s and has configured no fabric",
+                   sm_state_name(service->manager->election.state));
+    return plan;
+}
+
+bool console_require_sweeping(const Service *service, Reply *reply)
+{
+    const Manager *manager = service->manager;
+    if (manager->election.state != SM_MASTER)
+        reply_fail(reply, "this manager is %s, not MASTER", sm_state_name(manager->election.state));
+    else if (manager->hold.sweeping_is_off)
+        reply_fail(reply, "sweeping is off; \"sweep on\" resumes it");
+    else
+        return true;
+    return false;
+}
+
+bool console_parse_on_off(const char *word, bool *on, Reply *reply)
+{
+    *on = g_ascii_strcasecmp(word, "on") == 0;
+    if (*on || g_ascii_strcasecmp(word, "off") == 0)
+        return true;
+    reply_fail(reply, "expected on or off, not \"%s\"", word);
+    return false;
+}
+
+const Node *console_find_node(const Snapshot *snap, const char *word, Reply *reply)
+{
+    char *end;
+    Guid guid = g_ascii_strtoull(word, &end, 16);
+    const Port *port = *end ? NULL : snapshot_find_port(snap, guid);
+    const Node *found = *end ? NULL : snapshot_find_node(snap, guid);
+    if (found || port)
+        return found ? found : port_node(snap, port);
+
+    size_t n_found = 0;
+    for (const Node *node = snap->nodes; node < snap->nodes + snap->n_nodes; node++) {
+        if (strcmp(node->description, word) == 0) {
+            found = node;
+            n_found++;
+        }
+    }
+    if (n_found == 1)
+        return found;
+    if (n_found)
+        reply_fail(reply, "%zu nodes are described as \"%s\"; give a GUID", n_found, word);
+    else
+        reply_fail(reply, "no node has the GUID or description \"%s\"", word);
+    return NULL;
+}
+
+bool console_save_hold(Service *service, Reply *reply)
+{
+    g_autoptr(GError) error = NULL;
+    if (hold_save(&service->manager->hold, &service->manager->subnet.inventory, &error))
+        return true;
+    reply_fail(reply, "done, but it will not outlast a restart: %s", error->message);
+    return false;
+}
+
+static void on_settled(void *data, bool settled)
+{
+    g_autofree Pending *pending = data;
+    g_auto(GStrv) words = pending->words;
+    if (settled)
+        pending->next(pending->service, words, pending->reply);
+    else
+        reply_fail(pending->reply,
+                   "noted, but the fabric is not configured now; see \"status\" and the log");
+}
+
+void console_after_sweep(Service *service, char **words, Reply *reply, Continuation *next)
+{
+    Pending pending = {service, g_strdupv(words), reply, next};
+    scheduler_await(&service->manager->scheduler, on_settled, g_memdup2(&pending, sizeof pending));
+}
+
+static void just_send(Service *service G_GNUC_UNUSED, char **words G_GNUC_UNUSED, Reply *reply)
+{
+    reply_send(reply);
+}
+
+void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply)
+{
+    scheduler_request(&service->manager->scheduler, order);
+    console_after_sweep(service, NULL, reply, just_send);
+}
+
+json_t *json_guid(Guid guid)
+{
+    return json_sprintf(GUID_FMT, guid);
+}
+
+json_t *json_port(const Snapshot *snap, const Port *port)
+{
+    const Node *node = port_node(snap, port);
+    return json_pack("{s:o, s:s, s:i}", "guid", json_guid(node->guid), "description",
+                     node->description, "port", port->number);
+}
+
+const char *node_type_name(const Node *node)
+{
+    return node->type == NODE_SWITCH ? "switch" : node->type == NODE_ROUTER ? "router" : "ca";
+}

@@ -1,0 +1,32 @@
+/* The console's commands, whose target is a Service, and what they share. */
+#pragma once
+
+#include "sm/service.h"
+
+extern const Command console_control_commands[], console_growth_commands[],
+    console_inspect_commands[];
+
+void console_status(void *service, char **words, Reply *reply);
+void console_drain(void *data, char **words, Reply *reply);
+void console_undrain(void *data, char **words, Reply *reply);
+
+/* Each of these fails the reply when it returns false or NULL. */
+const Plan *console_require_plan(const Service *service, Reply *reply);
+bool console_require_sweeping(const Service *service, Reply *reply);
+bool console_parse_on_off(const char *word, bool *on, Reply *reply);
+/* By node GUID, port GUID, or a description that only one node has. */
+const Node *console_find_node(const Snapshot *snap, const char *word, Reply *reply);
+bool console_save_hold(Service *service, Reply *reply);
+
+/* Goes on with a command once the sweeps requested so far have run. */
+typedef void Continuation(Service *service, char **words, Reply *reply);
+/* Fails the reply instead if they leave the fabric unconfigured. Copies words, which may be NULL.
+ */
+void console_after_sweep(Service *service, char **words, Reply *reply, Continuation *next);
+/* Requests a sweep, and sends the reply as it stands once that is done. */
+void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply);
+
+json_t *json_guid(Guid guid);
+/* An object of "guid", "description" and "port". */
+json_t *json_port(const Snapshot *snap, const Port *port);
+const char *node_type_name(const Node *node);

@@ -1,0 +1,228 @@
+/* Commands that read the published plan. */
+#include "sm/console.h"
+
+#include <string.h>
+
+#include "base/file.h"
+
+#define PATTERN_TIME_LIMIT MILLISECONDS(200)
+
+static char *rate_name(LinkRate rate)
+{
+    return g_strdup_printf("%ux%s", rate.lanes, speed_name(rate.speed));
+}
+
+static void querylid(void *service, char **words, Reply *reply)
+{
+    const Plan *plan = console_require_plan(service, reply);
+    if (!plan)
+        return;
+    char *end;
+    uint64_t lid = g_ascii_strtoull(words[0], &end, 0);
+    const Port *owner = *end || lid > UINT16_MAX ? NULL : plan_port(plan, (Lid)lid);
+    if (!owner) {
+        reply_fail(reply, "no port has the LID %s", words[0]);
+        return;
+    }
+    const Snapshot *snap = plan->snap;
+    const Node *node = port_node(snap, owner);
+    g_autofree char *name = snapshot_name_port(snap, owner);
+    reply_line(reply, "LID %" PRIu64 ": %s %s, port GUID " GUID_FMT, lid, node_type_name(node),
+               name, owner->guid);
+    json_object_update_new(reply->result, json_port(snap, owner));
+    reply_set(reply, "type", json_string(node_type_name(node)));
+    reply_set(reply, "port_guid", json_guid(owner->guid));
+    reply_set(reply, "lid", json_integer(plan_lid(plan, owner)));
+    reply_set(reply, "links", json_array());
+    for_each_port (port, snap, node) {
+        if (port->peer == NO_ID)
+            continue;
+        g_autofree char *peer = snapshot_name_port(snap, port_peer(snap, port));
+        g_autofree char *rate = rate_name(port->rate);
+        reply_line(reply, "  port %3u  %-6s to %s", port->number, rate, peer);
+        reply_append(reply, "links",
+                     json_pack("{s:i, s:s, s:o}", "port", port->number, "rate", rate, "peer",
+                               json_port(snap, port_peer(snap, port))));
+    }
+    reply_send(reply);
+}
+
+static void count_one(json_t *counts, const char *key)
+{
+    json_object_set_new(counts, key,
+                        json_integer(json_integer_value(json_object_get(counts, key)) + 1));
+}
+
+static void report_counts(Reply *reply, const char *key, json_t *counts)
+{
+    const char *name;
+    json_t *count;
+    json_object_foreach(counts, name, count)
+        reply_line(reply, "%8" JSON_INTEGER_FORMAT " %s", json_integer_value(count), name);
+    reply_set(reply, key, counts);
+}
+
+static void portstatus(void *data, char **words, Reply *reply)
+{
+    static const char *const types[] = {"ca", "switch", "router", NULL};
+    const Service *service = data;
+    if (words[0] && !g_strv_contains(types, words[0])) {
+        reply_fail(reply, "expected ca, switch or router, not \"%s\"", words[0]);
+        return;
+    }
+    json_t *states = json_object(), *rates = json_object();
+    for_each_device (device, &service->manager->subnet.inventory) {
+        if (words[0] && strcmp(words[0], types[device->type - NODE_ADAPTER]) != 0)
+            continue;
+        for_each_device_port (port, device) {
+            if (port->is_read)
+                count_one(states, port_state_name(device_port_state(port)));
+            if (device_port_state(port) < PORT_INIT)
+                continue;
+            g_autofree char *rate =
+                rate_name(link_rate_active(port->info, device_port_capabilities(port)));
+            count_one(rates, rate);
+        }
+    }
+    report_counts(reply, "states", states);
+    report_counts(reply, "rates", rates);
+    reply_send(reply);
+}
+
+typedef struct {
+    unsigned n_lids[UINT8_MAX + 1]; /* by port: the host LIDs that it forwards */
+    unsigned least, most;           /* over the trunks */
+} Balance;
+
+static bool has_hosts(const Snapshot *snap, const Node *node)
+{
+    for_each_port (port, snap, node) {
+        if (port_carries(port) && !port_on_switch(snap, port_peer(snap, port)))
+            return true;
+    }
+    return false;
+}
+
+static bool is_trunk(const Snapshot *snap, const Port *port)
+{
+    return port_carries(port) && port_is_trunk(snap, port);
+}
+
+static Balance measure_balance(const Plan *plan, const Node *node)
+{
+    Balance balance = {.least = UINT_MAX};
+    const uint8_t *row = routing_row(plan->routing, (size_t)(node - plan->snap->nodes));
+    for (size_t lid = 0; lid < plan->routing->n_lids; lid++)
+        balance.n_lids[row[lid]] += plan->routing->exits[lid].port != 0;
+    for_each_port (port, plan->snap, node) {
+        if (is_trunk(plan->snap, port)) {
+            balance.least = MIN(balance.least, balance.n_lids[port->number]);
+            balance.most = MAX(balance.most, balance.n_lids[port->number]);
+        }
+    }
+    balance.least = MIN(balance.least, balance.most);
+    return balance;
+}
+
+static void report_balance(const Plan *plan, const Node *node, const Balance *balance, bool by_port,
+                           Reply *reply)
+{
+    json_t *ports = json_object();
+    reply_line(reply, "\"%s\" (" GUID_FMT "): %u to %u host LIDs on each trunk", node->description,
+               node->guid, balance->least, balance->most);
+    for_each_port (port, plan->snap, node) {
+        if (!by_port || !is_trunk(plan->snap, port))
+            continue;
+        g_autofree char *number = g_strdup_printf("%u", port->number);
+        reply_line(reply, "  port %3s  %u", number, balance->n_lids[port->number]);
+        json_object_set_new(ports, number, json_integer(balance->n_lids[port->number]));
+    }
+    reply_append(reply, "switches",
+                 json_pack("{s:o, s:s, s:i, s:i, s:o}", "guid", json_guid(node->guid),
+                           "description", node->description, "least", balance->least, "most",
+                           balance->most, "ports", ports));
+}
+
+/* Above the leaves, trunks up and trunks down rightly differ, so only a named switch is shown
+ * there. */
+static void show_balance(Service *service, const char *name, bool by_port, Reply *reply)
+{
+    const Plan *plan = console_require_plan(service, reply);
+    const Node *only = plan && name ? console_find_node(plan->snap, name, reply) : NULL;
+    if (!plan || (name && !only))
+        return;
+    if (only && only->type != NODE_SWITCH) {
+        reply_fail(reply, "%s is not a switch", name);
+        return;
+    }
+    reply_set(reply, "switches", json_array());
+    for (const Node *node = plan->snap->nodes; node < plan->snap->nodes + plan->snap->n_switches;
+         node++) {
+        if (only ? node != only : !has_hosts(plan->snap, node))
+            continue;
+        Balance balance = measure_balance(plan, node);
+        if (only || balance.most > balance.least + 1)
+            report_balance(plan, node, &balance, by_port, reply);
+    }
+    if (!reply->text->len)
+        reply_line(reply, "Every switch with hosts uses its trunks evenly.");
+    reply_send(reply);
+}
+
+static void switchbalance(void *service, char **words, Reply *reply)
+{
+    bool verbose = words[0] && strcmp(words[0], "verbose") == 0;
+    show_balance(service, words[verbose], verbose, reply);
+}
+
+static void lidbalance(void *service, char **words, Reply *reply)
+{
+    show_balance(service, words[0], true, reply);
+}
+
+static bool list_matching_ports(const Service *service, const Snapshot *snap, const GRegex *pattern,
+                                Reply *reply)
+{
+    Micros deadline = clock_now(service->clock) + PATTERN_TIME_LIMIT;
+    reply_set(reply, "port_guids", json_array());
+    for (size_t i = 0; i < snap->n_end_ports; i++) {
+        const Port *port = &snap->ports[snap->end_ports[i]];
+        if (g_regex_match(pattern, port_node(snap, port)->description, 0, NULL)) {
+            reply_line(reply, GUID_FMT, port->guid);
+            reply_append(reply, "port_guids", json_guid(port->guid));
+        }
+        if (clock_now(service->clock) > deadline)
+            return false;
+    }
+    return true;
+}
+
+static void dump_portguid(void *service, char **words, Reply *reply)
+{
+    const Plan *plan = console_require_plan(service, reply);
+    const char *file = g_strv_length(words) > 2 && strcmp(words[0], "file") == 0 ? words[1] : NULL;
+    if (!plan || (file && !reply_require_right_to_change(reply)))
+        return;
+    g_autoptr(GError) error = NULL;
+    g_autofree char *any = g_strjoinv("|", words + (file ? 2 : 0));
+    g_autoptr(GRegex) pattern = g_regex_new(any, 0, 0, &error);
+    if (pattern && !list_matching_ports(service, plan->snap, pattern, reply))
+        reply_fail(reply, "the pattern takes longer than the limit of 0.2 s");
+    else if (!pattern ||
+             (file && !file_replace(file, reply->text->str, reply->text->len, 0644, &error)))
+        reply_fail(reply, "%s", error->message);
+    else
+        reply_send(reply);
+}
+
+const Command console_inspect_commands[] = {
+    {"querylid", "LID", 1, 1, false, "The node with this LID, and its links.", querylid},
+    {"portstatus", "[ca|switch|router]", 0, 1, false, "Ports counted by state and by rate.",
+     portstatus},
+    {"switchbalance", "[verbose] [SWITCH]", 0, 2, false, "Leaves that use their trunks unevenly.",
+     switchbalance},
+    {"lidbalance", "[SWITCH]", 0, 1, false, "The same, port by port.", lidbalance},
+    {"dump_portguid", "[file FILE] REGEX...", 1, UINT_MAX, false,
+     "The port GUIDs of nodes whose description matches.", dump_portguid},
+    {0},
+};

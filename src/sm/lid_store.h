@@ -1,0 +1,31 @@
+/* The LID map and its file. The file is written off the loop, so a slow disk delays no repair. */
+#pragma once
+
+#include "base/log.h"
+#include "plan/lid_map.h"
+
+typedef struct {
+    LidMap *map;
+    bool is_renumbering; /* until the fabric is first up, the LIDs that it shows do not count */
+    char *path;
+    Clock *clock;
+    Log *log;
+    GString *unsaved, *saving;
+    GError *failure;
+    Background *job;
+    Callback *idle; /* called once when nothing is left to write */
+    void *idle_data;
+} LidStore;
+
+/* Each local port has a file of its own, since a host's managers share one folder. Where this
+ * port's is missing it starts from the newest of the others and OpenSM's guid2lid. With `forget`
+ * it starts empty. */
+bool lid_store_init(LidStore *store, const char *folder, Guid own_port, bool forget, Clock *clock,
+                    Log *log, GError **error);
+/* Finishes any write. */
+void lid_store_clear(LidStore *store);
+
+/* Consumes text, from lid_map_format; with NULL it tries again what could not be written. */
+void lid_store_save(LidStore *store, GString *text);
+/* Returns false, and never calls idle, if nothing is being written. */
+bool lid_store_await(LidStore *store, Callback *idle, void *data);

@@ -1,0 +1,180 @@
+#include "sm/manager.h"
+
+#include <errno.h>
+
+#include "base/error.h"
+#include "sm/traps.h"
+
+static const SweepOrder discover_anew = {.discovers = true, .look = LOOK_AT_SWITCHES};
+
+static void receive(void *data, const Mad *mad)
+{
+    Manager *manager = data;
+    if (mad->length < MAD_HEADER_SIZE)
+        return;
+    unsigned class = get8(mad->bytes, MAD_CLASS), method = get8(mad->bytes, MAD_METHOD);
+    bool is_response = get8(mad->bytes, MAD_IS_RESPONSE);
+    if (mad->timed_out || is_response) {
+        /* One of our own answers can come back undelivered, with a TID that is not ours. */
+        if (class == CLASS_DIRECTED_SMP && !(mad->timed_out && is_response))
+            requests_receive(manager->subnet.requests, mad);
+    } else if (class == CLASS_SA) {
+        sa_receive(manager->sa, mad);
+    } else if (method == METHOD_TRAP) {
+        traps_receive(&manager->scheduler, manager->transport, mad);
+    } else if (method == METHOD_GET || method == METHOD_SET) {
+        election_receive(&manager->election, mad);
+    }
+}
+
+static void on_link_lost(void *data, const DevicePort *port, bool has_failed)
+{
+    Manager *manager = data;
+    if (device_port_state(port) != PORT_ACTIVE)
+        return;
+    bool is_trunk = device_port_is_trunk(port);
+    if (is_trunk)
+        cables_add_known(&manager->cables, cable_at(port));
+    if (is_trunk && has_failed)
+        cables_note_failure(&manager->cables, port);
+    if (has_failed)
+        cables_log_change(&manager->cables, port, "down");
+}
+
+static void on_device_lost(void *data, const Device *device)
+{
+    Manager *manager = data;
+    for (unsigned number = 1; number <= device->n_ports; number++)
+        troubles_drop(&manager->subnet.troubles, &device->ports[number]);
+}
+
+/* A manager that takes over must sweep, so a pause that outlives its mastership becomes a hold. */
+static void on_role_changed(void *data)
+{
+    Manager *manager = data;
+    manager->hold.is_on |= manager->hold.sweeping_is_off;
+    manager->hold.sweeping_is_off = false;
+    sweep_start_over(manager->scheduler.sweep);
+    scheduler_request(&manager->scheduler, discover_anew);
+}
+
+static void on_trees_changed(void *data)
+{
+    scheduler_trees_changed(&((Manager *)data)->scheduler);
+}
+
+static RequestLimits request_limits(const SmConfig *config)
+{
+    uint64_t window = config->max_wire_smps ? config->max_wire_smps : MOST_REQUESTS_IN_FLIGHT;
+    return (RequestLimits){
+        (unsigned)MIN(window, MOST_REQUESTS_IN_FLIGHT), (unsigned)config->max_wire_smps_per_device,
+        (unsigned)config->transaction_timeout, (unsigned)config->transaction_retries};
+}
+
+static SaSettings sa_settings(const SmConfig *config)
+{
+    return (SaSettings){config->subnet_prefix, config->sa_key, (uint8_t)config->subnet_timeout,
+                        (uint8_t)MIN(config->max_rate_enum, RATE_CODE_HIGHEST)};
+}
+
+static void assemble(Manager *manager, const ManagerSetup *setup)
+{
+    Subnet *subnet = &manager->subnet;
+    *subnet = (Subnet){setup->config, setup->clock, setup->log,
+                       .requests = requests_new(setup->transport, setup->clock, setup->log,
+                                                request_limits(setup->config))};
+    inventory_init(&subnet->inventory);
+    subnet->inventory.link_lost = on_link_lost;
+    subnet->inventory.device_lost = on_device_lost;
+    subnet->inventory.listener = manager;
+    troubles_init(&subnet->troubles, &subnet->inventory, setup->clock, setup->log);
+
+    SaSettings settings = sa_settings(setup->config);
+    manager->transport = setup->transport;
+    manager->groups = groups_new(on_trees_changed, manager);
+    manager->sa = sa_new(setup->transport, manager->groups, &settings);
+    election_init(&manager->election, subnet, setup->transport, on_role_changed, manager);
+    manager->election.own_guid = setup->port_guid;
+    cables_init(&manager->cables, setup->clock, setup->log);
+    scheduler_init(&manager->scheduler,
+                   &(SweepParts){subnet, &manager->election, manager->sa, manager->groups,
+                                 &manager->hold, &manager->lids});
+}
+
+static bool read_state(Manager *manager, const ManagerSetup *setup, GError **error)
+{
+    if (g_mkdir_with_parents(setup->state_folder, 0755) < 0)
+        return error_set_errno(error, errno, "cannot make the state folder %s (OSM_CACHE_DIR)",
+                               setup->state_folder);
+    g_autofree char *hold_path =
+        g_strdup_printf("%s/tacet-hold." GUID_FMT, setup->state_folder, setup->port_guid);
+    return hold_init(&manager->hold, &manager->cables, hold_path, error) &&
+           lid_store_init(&manager->lids, setup->state_folder, setup->port_guid,
+                          setup->config->reassign_lids, setup->clock, setup->log, error);
+}
+
+Manager *manager_new(const ManagerSetup *setup, GError **error)
+{
+    g_autoptr(Manager) manager = g_new0(Manager, 1);
+    assemble(manager, setup);
+    if (!read_state(manager, setup, error))
+        return NULL;
+    if (manager->hold.is_on)
+        log_line(setup->log, LEVEL_MILESTONE,
+                 "Starting under hold: new equipment waits for \"tacet fabric admit\"");
+    setup->transport->receive = receive;
+    setup->transport->receiver = manager;
+    election_enter(&manager->election, SM_DISCOVERING);
+    scheduler_request(&manager->scheduler, discover_anew);
+    return g_steal_pointer(&manager);
+}
+
+void manager_free(Manager *manager)
+{
+    requests_free(manager->subnet.requests);
+    scheduler_clear(&manager->scheduler);
+    lid_store_clear(&manager->lids);
+    hold_clear(&manager->hold);
+    cables_clear(&manager->cables);
+    election_clear(&manager->election);
+    sa_free(manager->sa);
+    groups_free(manager->groups);
+    troubles_clear(&manager->subnet.troubles);
+    inventory_clear(&manager->subnet.inventory);
+    g_free(manager);
+}
+
+static bool changes_ports(const SmConfig *a, const SmConfig *b)
+{
+    for (size_t i = 0; i < sm_options.n_rows; i++)
+        if (sm_options.rows[i].effect == EFFECT_ON_DEVICES &&
+            !option_equal(&sm_options.rows[i], a, b))
+            return true;
+    return false;
+}
+
+void manager_configure(Manager *manager, const SmConfig *config)
+{
+    Subnet *subnet = &manager->subnet;
+    bool must_rewrite = changes_ports(subnet->config, config);
+    bool keeps_interval = subnet->config->sweep_interval == config->sweep_interval;
+    SaSettings settings = sa_settings(config);
+    subnet->config = config;
+    requests_set_limits(subnet->requests, request_limits(config));
+    sa_configure(manager->sa, &settings);
+    election_reconsider(&manager->election);
+    if (!keeps_interval)
+        scheduler_rearm(&manager->scheduler);
+    if (manager->election.state == SM_MASTER)
+        scheduler_request(&manager->scheduler,
+                          (SweepOrder){.look = must_rewrite ? LOOK_AT_EVERY_PORT : LOOK_AT_SWITCHES,
+                                       .replans = must_rewrite,
+                                       .rewrites_ports = must_rewrite});
+}
+
+bool manager_is_settled(const Manager *manager)
+{
+    const Scheduler *scheduler = &manager->scheduler;
+    return scheduler->is_up && !scheduler->is_wanted && !sweep_is_running(scheduler->sweep) &&
+           !groups_have_changed(manager->groups);
+}

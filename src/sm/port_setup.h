@@ -1,0 +1,14 @@
+/* PortInfo: addresses, link parameters and states. Hardware wants them in the order below, with the
+ * tables written before the link parameters, and each stage answered before the next. */
+#pragma once
+
+#include "sm/rollout.h"
+
+/* Has every port compared with the settings again. */
+void port_setup_forget(Inventory *inventory);
+
+void port_setup_own_address(Rollout *rollout);
+void port_setup_addresses(Rollout *rollout);
+void port_setup_switch_ports(Rollout *rollout);
+void port_setup_arm(Rollout *rollout);
+void port_setup_activate(Rollout *rollout);

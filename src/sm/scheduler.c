@@ -1,0 +1,230 @@
+#include "sm/scheduler.h"
+
+/* A storm of traps gets this many sweeps at once, and then one in each period. */
+enum { BURST_OF_SWEEPS = 30 };
+#define SWEEP_PERIOD MILLISECONDS(250)
+/* Joins come in crowds. */
+#define JOIN_BATCHING MILLISECONDS(10)
+#define WATCH_PERIOD MILLISECONDS(500)
+#define FIRST_BACK_OFF MILLISECONDS(50)
+enum { PROMPT_RETRIES = 6, MOST_DOUBLINGS = 8 };
+enum { TRAPPED_LINK = 1, TRAPPED_PORT = 2 };
+
+typedef struct {
+    Settled *settled;
+    void *data;
+} Waiter;
+
+static const SweepOrder check_suspects = {.discovers = true, .look = LOOK_AT_SUSPECTS};
+
+static bool may_discover(const Scheduler *scheduler)
+{
+    SmState state = scheduler->election->state;
+    return !scheduler->hold->sweeping_is_off && (state == SM_MASTER || state == SM_DISCOVERING);
+}
+
+static void tell(GArray *waiters, bool settled)
+{
+    gsize count;
+    g_autofree Waiter *taken = g_array_steal(waiters, &count);
+    for (size_t i = 0; i < count; i++)
+        taken[i].settled(taken[i].data, settled);
+}
+
+static gboolean doubt_trapped(void *guid, void *flags, void *inventory)
+{
+    DevicePort *port = inventory_find_end_port(inventory, *(const Guid *)guid);
+    if (!port)
+        return TRUE;
+    if (device_is_switch(port->device)) {
+        port->device->is_suspect = true;
+        port->device->must_reread |= GPOINTER_TO_UINT(flags) & TRAPPED_PORT;
+    } else if (port->peer) {
+        device_port_doubt(port->peer);
+    }
+    return TRUE;
+}
+
+static void start(void *data)
+{
+    Scheduler *scheduler = data;
+    if (sweep_is_running(scheduler->sweep))
+        return;
+    if (!scheduler->is_wanted || !may_discover(scheduler)) {
+        if (scheduler->is_up && groups_have_changed(scheduler->groups))
+            sweep_start(scheduler->sweep, (SweepOrder){.discovers = false});
+        else
+            tell(scheduler->waiting, scheduler->is_up);
+        return;
+    }
+    throttle_count(&scheduler->pace, clock_now(scheduler->subnet->clock), SWEEP_PERIOD);
+    g_hash_table_foreach_remove(scheduler->trapped, doubt_trapped, &scheduler->subnet->inventory);
+    g_array_append_vals(scheduler->being_served, scheduler->waiting->data, scheduler->waiting->len);
+    g_array_set_size(scheduler->waiting, 0);
+    SweepOrder order = scheduler->wanted;
+    scheduler->wanted = (SweepOrder){0};
+    scheduler->is_wanted = false;
+    sweep_start(scheduler->sweep, order);
+}
+
+static void start_soon(Scheduler *scheduler)
+{
+    Micros now = clock_now(scheduler->subnet->clock);
+    timer_start_within(&scheduler->starter,
+                       throttle_wait(&scheduler->pace, now, BURST_OF_SWEEPS, SWEEP_PERIOD));
+}
+
+static void want(Scheduler *scheduler, SweepOrder order)
+{
+    SweepOrder *wanted = &scheduler->wanted;
+    *wanted = (SweepOrder){true, MAX(wanted->look, order.look), wanted->replans || order.replans,
+                           wanted->afresh || order.afresh,
+                           wanted->rewrites_ports || order.rewrites_ports};
+    scheduler->is_wanted = true;
+}
+
+void scheduler_request(Scheduler *scheduler, SweepOrder order)
+{
+    want(scheduler, order);
+    timer_start(&scheduler->starter, 0);
+}
+
+void scheduler_trees_changed(Scheduler *scheduler)
+{
+    timer_start_within(&scheduler->starter, JOIN_BATCHING);
+}
+
+void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link)
+{
+    unsigned flags = GPOINTER_TO_UINT(g_hash_table_lookup(scheduler->trapped, &end_port));
+    g_hash_table_insert(scheduler->trapped, g_memdup2(&end_port, sizeof end_port),
+                        GUINT_TO_POINTER(flags | (about_a_link ? TRAPPED_LINK : TRAPPED_PORT)));
+    if (!scheduler->subnet->config->sweep_on_trap)
+        return;
+    want(scheduler,
+         (SweepOrder){.look = end_port == GUID_NONE ? LOOK_AT_SWITCHES : LOOK_AT_SUSPECTS});
+    start_soon(scheduler);
+}
+
+static void on_follow_up(void *data)
+{
+    want(data, check_suspects);
+    start_soon(data);
+}
+
+static void on_interval(void *data)
+{
+    Scheduler *scheduler = data;
+    bool is_heavy = scheduler->subnet->config->force_heavy_sweep;
+    scheduler_rearm(scheduler);
+    scheduler_request(scheduler,
+                      (SweepOrder){.look = is_heavy ? LOOK_AT_EVERY_PORT : LOOK_AT_SWITCHES});
+}
+
+void scheduler_rearm(Scheduler *scheduler)
+{
+    uint64_t seconds = scheduler->subnet->config->sweep_interval;
+    if (seconds && may_discover(scheduler))
+        timer_start(&scheduler->interval, SECONDS(seconds));
+    else
+        timer_stop(&scheduler->interval);
+}
+
+static void log_outcome(Scheduler *scheduler, const SweepReport *report)
+{
+    Log *log = scheduler->subnet->log;
+    bool is_down = report->outcome == SWEEP_PORT_DOWN;
+    if (is_down != scheduler->port_is_down && report->outcome != SWEEP_SETBACK) {
+        log_line(log, LEVEL_MILESTONE, "SM port is %s", is_down ? "down" : "up");
+        scheduler->port_is_down = is_down;
+    }
+    if (report->outcome == SWEEP_SETBACK && scheduler->n_setbacks == PROMPT_RETRIES + 1)
+        log_line(log, LEVEL_ERROR,
+                 "Errors during initialization: %u sweeps in a row have failed, so the next come "
+                 "more slowly; log_flags 0x07 shows each cause",
+                 scheduler->n_setbacks);
+    if (report->outcome != SWEEP_SUBNET_UP)
+        return;
+    log_line(log, LEVEL_INFO, ROUTER_ENGINE " tables configured on all switches");
+    log_line(log, LEVEL_MILESTONE, "SUBNET UP");
+}
+
+static void plan_follow_up(Scheduler *scheduler, const SweepReport *report)
+{
+    Micros now = clock_now(scheduler->subnet->clock);
+    Micros due = MIN(troubles_next_retry(&scheduler->subnet->troubles),
+                     cables_next_end_of_rest(scheduler->hold->cables));
+    if (report->wants_another || report->outcome == SWEEP_PORT_DOWN)
+        due = MIN(due, now + WATCH_PERIOD);
+    if (report->outcome == SWEEP_SETBACK) {
+        unsigned n_slow = MAX(scheduler->n_setbacks, PROMPT_RETRIES) - PROMPT_RETRIES;
+        due = now + (n_slow ? FIRST_BACK_OFF << MIN(n_slow, MOST_DOUBLINGS) : 0);
+        scheduler->wanted.afresh |= report->order.afresh;
+    }
+    if (due != G_MAXINT64 && may_discover(scheduler))
+        timer_start(&scheduler->follow_up, due - now);
+    else
+        timer_stop(&scheduler->follow_up);
+}
+
+static void on_sweep_ended(void *data, const SweepReport *report)
+{
+    Scheduler *scheduler = data;
+    bool is_setback = report->outcome == SWEEP_SETBACK;
+    scheduler->is_up = report->outcome == SWEEP_SUBNET_UP || report->outcome == SWEEP_QUIET;
+    scheduler->n_setbacks = is_setback ? scheduler->n_setbacks + 1 : 0;
+    if (report->order.discovers) {
+        scheduler->n_sweeps++;
+        scheduler->last = *report;
+    }
+    if (report->outcome == SWEEP_SUBNET_UP)
+        scheduler->last_change = *report;
+    log_outcome(scheduler, report);
+    plan_follow_up(scheduler, report);
+    if (!timer_is_running(&scheduler->interval) || !may_discover(scheduler))
+        scheduler_rearm(scheduler);
+    if (!is_setback || scheduler->n_setbacks > PROMPT_RETRIES || !may_discover(scheduler))
+        tell(scheduler->being_served, scheduler->is_up);
+
+    if (scheduler->is_wanted || scheduler->waiting->len)
+        start_soon(scheduler);
+    if (scheduler->is_up && groups_have_changed(scheduler->groups))
+        scheduler_trees_changed(scheduler);
+}
+
+void scheduler_await(Scheduler *scheduler, Settled *settled, void *data)
+{
+    Waiter waiter = {settled, data};
+    g_array_append_val(scheduler->waiting, waiter);
+    if (!timer_is_running(&scheduler->starter))
+        start_soon(scheduler);
+}
+
+void scheduler_init(Scheduler *scheduler, const SweepParts *parts)
+{
+    *scheduler =
+        (Scheduler){.subnet = parts->subnet,
+                    .election = parts->election,
+                    .hold = parts->hold,
+                    .groups = parts->groups,
+                    .sweep = sweep_new(parts, on_sweep_ended, scheduler),
+                    .trapped = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                    .waiting = g_array_new(FALSE, FALSE, sizeof(Waiter)),
+                    .being_served = g_array_new(FALSE, FALSE, sizeof(Waiter))};
+    timer_init(&scheduler->starter, parts->subnet->clock, start, scheduler);
+    timer_init(&scheduler->interval, parts->subnet->clock, on_interval, scheduler);
+    timer_init(&scheduler->follow_up, parts->subnet->clock, on_follow_up, scheduler);
+}
+
+void scheduler_clear(Scheduler *scheduler)
+{
+    tell(scheduler->being_served, false);
+    tell(scheduler->waiting, false);
+    timer_stop(&scheduler->starter);
+    timer_stop(&scheduler->interval);
+    timer_stop(&scheduler->follow_up);
+    sweep_free(scheduler->sweep);
+    g_hash_table_unref(scheduler->trapped);
+    g_array_unref(scheduler->waiting);
+    g_array_unref(scheduler->being_served);
+}

@@ -1,0 +1,43 @@
+/* When to sweep. Every reason that comes up during a sweep is folded into one more. */
+#pragma once
+
+#include "base/throttle.h"
+#include "sm/sweep.h"
+
+typedef struct {
+    Subnet *subnet;
+    const Election *election;
+    Hold *hold;
+    const Groups *groups;
+    Sweep *sweep;
+
+    SweepOrder wanted;
+    bool is_wanted;
+    GHashTable *trapped; /* GUIDs of end ports, with TRAPPED_ flags; taken as a sweep starts */
+    Timer starter, interval, follow_up;
+    Throttle pace;
+    unsigned n_setbacks;
+    GArray *waiting, *being_served; /* of Waiter */
+
+    bool is_up; /* the fabric matches the plan */
+    bool port_is_down;
+    uint64_t n_sweeps;
+    SweepReport last, last_change;
+} Scheduler;
+
+void scheduler_init(Scheduler *scheduler, const SweepParts *parts);
+/* Tells whoever still waits. The subnet's requests must have been freed. */
+void scheduler_clear(Scheduler *scheduler);
+
+/* Nothing that discovers starts while sweeping is off, but the wish is kept. */
+void scheduler_request(Scheduler *scheduler, SweepOrder order);
+void scheduler_trees_changed(Scheduler *scheduler);
+/* A trap is only a hint, so the device is read. GUID_NONE stands for one that we cannot place. */
+void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link);
+/* After the sweep interval has changed, or sweeping has been turned on or off. */
+void scheduler_rearm(Scheduler *scheduler);
+
+/* Calls back, with no sweep running, once all that has been requested so far is done, has failed a
+ * few times, or cannot start. `settled` tells which. The call may come before this returns. */
+typedef void Settled(void *data, bool settled);
+void scheduler_await(Scheduler *scheduler, Settled *settled, void *data);

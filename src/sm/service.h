@@ -1,0 +1,28 @@
+/* The manager as a program: its settings, its log, its port and its consoles. */
+#pragma once
+
+#include "control/server.h"
+#include "sm/config_load.h"
+#include "sm/manager.h"
+
+typedef struct {
+    const GArray *flags;
+    LoadedConfig *loaded;
+    Clock *clock;
+    Log *log;
+    Transport *transport;
+    Manager *manager;
+    CommandTable commands;
+    Server *socket, *console;
+    Micros started_at;
+} Service;
+
+/* Consumes loaded and borrows flags. Opens the port and starts threads. NULL means *error is set.
+ */
+Service *service_start(LoadedConfig *loaded, const GArray *flags, GError **error);
+void service_free(Service *service);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Service, service_free)
+
+/* Reads the settings again and applies all of them or none. Logs what happened, and returns the
+ * same as lines of text, which the caller owns; NULL means *error is set. */
+GPtrArray *service_reload(Service *service, GError **error);

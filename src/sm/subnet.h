@@ -1,0 +1,35 @@
+/* What every stage of a sweep works with. */
+#pragma once
+
+#include "sm/config.h"
+#include "sm/troubles.h"
+
+typedef struct {
+    const SmConfig *config;
+    Clock *clock;
+    Log *log;
+    Requests *requests;
+    Inventory inventory;
+    Troubles troubles;
+    Batch batch; /* the running stage's requests */
+} Subnet;
+
+/* Queues a request about a port, which is port 0 for a switch as a whole. */
+static inline void subnet_ask(Subnet *subnet, const RequestKind *kind, void *owner,
+                              DevicePort *port, uint32_t index)
+{
+    requests_submit(subnet->requests, &port->device->lane,
+                    (Request){kind, &subnet->batch, owner, port, index, NULL});
+}
+
+/* For a RequestKind's prepare. Returns false if there is no way to the port now. */
+static inline bool subnet_address(const Subnet *subnet, const DevicePort *port, uint8_t *mad,
+                                  unsigned method, unsigned attribute, uint32_t modifier)
+{
+    Path path;
+    if (!path_to_port(&subnet->inventory, port, &path))
+        return false;
+    smp_init(mad, method, attribute, modifier);
+    smp_direct(mad, &path);
+    return true;
+}

@@ -1,0 +1,415 @@
+#include "sm/sweep.h"
+
+#include "sm/multicast_tables.h"
+#include "sm/partition_keys.h"
+#include "sm/planning.h"
+#include "sm/port_setup.h"
+#include "sm/survey.h"
+#include "sm/switch_setup.h"
+#include "sm/unicast_tables.h"
+
+struct Sweep {
+    SweepParts parts;
+    SweepEnded *ended;
+    void *ended_data;
+
+    /* What one sweep leaves to the next. */
+    Discovery discovery;
+    Router *router;
+    Snapshot *snap;
+    Plan *plan;
+    Rollout rollout;
+    bool fabric_matches_plan, has_been_up;
+    bool must_start_over;
+    bool met_another_master;
+
+    /* The running one. */
+    bool is_running, is_repeating;
+    size_t stage;
+    Phase phase;
+    Micros phase_began;
+    SweepReport report;
+    Planning planning;
+    Background *planner;
+    Waves waves;
+    MulticastTables multicast;
+    SwitchSetup switches;
+};
+
+/* What follows once the requests that a stage has queued are answered. */
+typedef enum { NEXT_STAGE, SAME_STAGE, END } Step;
+
+static Step end_with(Sweep *sweep, SweepOutcome outcome)
+{
+    sweep->report.outcome = outcome;
+    return END;
+}
+
+static void forget_fabric(Sweep *sweep)
+{
+    sa_publish(sweep->parts.sa, NULL);
+    rollout_clear(&sweep->rollout);
+    g_clear_pointer(&sweep->plan, plan_unref);
+    g_clear_pointer(&sweep->snap, snapshot_unref);
+    inventory_forget_all(&sweep->parts.subnet->inventory);
+    sweep->fabric_matches_plan = sweep->must_start_over = false;
+}
+
+/* What another master has routed is to be kept, not moved back to where we had it. */
+static void forget_routes(Sweep *sweep)
+{
+    forget_fabric(sweep);
+    router_free(sweep->router);
+    sweep->router = router_new();
+}
+
+static Step begin_discovery(Sweep *sweep)
+{
+    if (sweep->must_start_over)
+        forget_routes(sweep);
+    if (cables_take_ended_rests(sweep->parts.hold->cables) || sweep->report.order.replans)
+        sweep->parts.subnet->inventory.changed = true;
+    if (sweep->report.order.rewrites_ports)
+        port_setup_forget(&sweep->parts.subnet->inventory);
+    discovery_begin(&sweep->discovery, sweep->report.order.look,
+                    sweep->parts.election->state == SM_MASTER && !sweep->met_another_master);
+    return NEXT_STAGE;
+}
+
+static Step discover(Sweep *sweep)
+{
+    if (discovery_next_round(&sweep->discovery))
+        return SAME_STAGE;
+    const Inventory *inventory = &sweep->parts.subnet->inventory;
+    sweep->fabric_matches_plan &= !inventory->changed;
+    if (sweep->discovery.own_port_is_silent)
+        return end_with(sweep, SWEEP_SETBACK);
+    if (inventory->own_port->number != 0 && !inventory->own_port->peer) {
+        sa_publish(sweep->parts.sa, NULL);
+        g_clear_pointer(&sweep->plan, plan_unref);
+        election_enter(sweep->parts.election, SM_DISCOVERING);
+        return end_with(sweep, SWEEP_PORT_DOWN);
+    }
+    election_ask(sweep->parts.election);
+    return NEXT_STAGE;
+}
+
+static void take_snapshot(Sweep *sweep)
+{
+    Subnet *subnet = sweep->parts.subnet;
+    g_autoptr(Snapshot) old = sweep->snap;
+    sweep->snap = survey_take(subnet, sweep->parts.hold, sweep->parts.lids->map);
+    rollout_begin(&sweep->rollout, subnet, sweep->snap);
+}
+
+static Step elect(Sweep *sweep)
+{
+    Election *election = sweep->parts.election;
+    if (!sweep->fabric_matches_plan)
+        take_snapshot(sweep);
+    bool was_master = election->state == SM_MASTER;
+    Verdict verdict = election_decide(election, sweep->snap);
+    sweep->report.wants_another = verdict == VERDICT_WAIT || verdict == VERDICT_CONFIGURE_AND_WATCH;
+    if (verdict == VERDICT_WAIT || verdict == VERDICT_STAND_BY) {
+        sweep->met_another_master = true;
+        return end_with(sweep, SWEEP_NOT_MASTER);
+    }
+    if (sweep->met_another_master && was_master) {
+        sweep->met_another_master = false;
+        sweep->must_start_over = true;
+        return end_with(sweep, SWEEP_SETBACK);
+    }
+    sweep->met_another_master = false;
+    if (!was_master)
+        discovery_doubt_unacknowledged(&sweep->discovery);
+    if (!was_master && discovery_is_unfinished(&sweep->discovery))
+        return end_with(sweep, SWEEP_SETBACK);
+    return NEXT_STAGE;
+}
+
+static void proceed(void *data);
+
+static void release_batch(void *data)
+{
+    Sweep *sweep = data;
+    sweep->planner = NULL;
+    sweep->parts.subnet->batch.n_pending--;
+    proceed(sweep);
+}
+
+static void run_planning(void *data)
+{
+    planning_run(&((Sweep *)data)->planning);
+}
+
+static Step start_planning(Sweep *sweep)
+{
+    Subnet *subnet = sweep->parts.subnet;
+    planning_init(&sweep->planning, &sweep->rollout, sweep->snap, sweep->parts.lids->map,
+                  sweep->router);
+    sweep->planning.request.afresh = sweep->report.order.afresh;
+    sweep->planning.request.may_rebalance = !sweep->parts.hold->is_on;
+    sweep->planning.request.ignore_shown_lids = sweep->parts.lids->is_renumbering;
+    subnet->batch.n_pending++;
+    sweep->planner = background_start(subnet->clock, run_planning, release_batch, sweep);
+    return NEXT_STAGE;
+}
+
+static void log_plan(const Sweep *sweep)
+{
+    const Plan *plan = sweep->plan;
+    Log *log = sweep->parts.subnet->log;
+    if (plan->addresses->n_left_without)
+        log_line(log, LEVEL_ERROR, "No LID below %u is left for %zu ports, so they stay in Init%s",
+                 plan->addresses->limit, plan->addresses->n_left_without,
+                 plan->addresses->lmc ? "; a smaller lmc would make room" : "");
+    if (plan->busiest_before_rebalance)
+        log_line(
+            log, LEVEL_INFO,
+            "Routing afresh to use new trunks: the busiest link's host pairs fall from %" PRIu64
+            " to %" PRIu64,
+            plan->busiest_before_rebalance, plan->routing->busiest_link);
+}
+
+static Step publish(Sweep *sweep)
+{
+    Planning *planning = &sweep->planning;
+    if (planning->error) {
+        log_line(sweep->parts.subnet->log, LEVEL_ERROR,
+                 "The new routes failed verification, so the switches keep their tables: %s",
+                 planning->error->message);
+        return end_with(sweep, SWEEP_SETBACK);
+    }
+    g_clear_pointer(&sweep->plan, plan_unref);
+    sweep->rollout.plan = sweep->plan = g_steal_pointer(&planning->plan);
+    sweep->waves = (Waves){&sweep->rollout, planning->writes, 0};
+    sweep->report.n_blocks_changed = planning->writes->len;
+    sa_publish(sweep->parts.sa, sweep->plan);
+    lid_store_save(sweep->parts.lids, g_steal_pointer(&planning->lid_file));
+    log_plan(sweep);
+    return NEXT_STAGE;
+}
+
+static Step set_idle_switches(Sweep *sweep)
+{
+    sweep->switches = (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(sweep->parts.groups)};
+    switch_setup_write(&sweep->switches, false);
+    return NEXT_STAGE;
+}
+
+static Step change_tables(Sweep *sweep)
+{
+    return unicast_tables_send_wave(&sweep->waves) ? SAME_STAGE : NEXT_STAGE;
+}
+
+static Step write_multicast(Sweep *sweep)
+{
+    Groups *groups = sweep->parts.groups;
+    if (!sweep->is_repeating) {
+        sweep->switches = (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(groups)};
+        multicast_tables_begin(&sweep->multicast, &sweep->rollout, groups,
+                               !sweep->fabric_matches_plan);
+    }
+    if (multicast_tables_step(&sweep->multicast))
+        return SAME_STAGE;
+    switch_setup_write(&sweep->switches, true);
+    return NEXT_STAGE;
+}
+
+static Step await_lid_file(Sweep *sweep)
+{
+    if (lid_store_await(sweep->parts.lids, release_batch, sweep))
+        sweep->parts.subnet->batch.n_pending++;
+    return NEXT_STAGE;
+}
+
+static void log_new_links(const Sweep *sweep)
+{
+    const Snapshot *snap = sweep->snap;
+    for (PortId id = 0; id < snap->n_ports; id++) {
+        const Port *port = &snap->ports[id];
+        if (port->state == PORT_ACTIVE || !port_carries(port) || port->peer < id)
+            continue;
+        const DevicePort *end = rollout_device_port(&sweep->rollout, port);
+        if (device_port_state(end) == PORT_ACTIVE)
+            cables_log_change(sweep->parts.hold->cables, end, "up");
+    }
+}
+
+static Step conclude(Sweep *sweep)
+{
+    sweep->report.wants_another |= discovery_is_unfinished(&sweep->discovery);
+    if (sweep->rollout.had_setback)
+        return end_with(sweep, SWEEP_SETBACK);
+    if (sweep->fabric_matches_plan || !sweep->report.order.discovers)
+        return end_with(sweep, SWEEP_QUIET);
+    rollout_note_success(&sweep->rollout);
+    if (sweep->has_been_up)
+        log_new_links(sweep);
+    sweep->has_been_up = true;
+    sweep->parts.lids->is_renumbering = false;
+    sweep->fabric_matches_plan = true;
+    return end_with(sweep, SWEEP_SUBNET_UP);
+}
+
+typedef enum { IF_DISCOVERING, IF_CHANGED, IF_MULTICAST_CHANGED, ALWAYS } Condition;
+
+/* Hosts talk the moment that they are Active, so everything else comes first. */
+static const struct {
+    Phase phase;
+    Condition condition;
+    Step (*run)(Sweep *sweep);
+    void (*write)(Rollout *rollout);
+} stages[] = {
+    {PHASE_DISCOVER, IF_DISCOVERING, .run = begin_discovery},
+    {PHASE_DISCOVER, IF_DISCOVERING, .run = discover},
+    {PHASE_DISCOVER, IF_DISCOVERING, .run = elect},
+    {PHASE_DISCOVER, IF_CHANGED, .write = unicast_tables_read},
+    {PHASE_ROUTE, IF_CHANGED, .run = start_planning},
+    {PHASE_ROUTE, IF_CHANGED, .run = publish},
+    {PHASE_PORTS, IF_CHANGED, .write = partition_keys_write},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_own_address},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_addresses},
+    {PHASE_TABLES, IF_CHANGED, .run = set_idle_switches},
+    {PHASE_TABLES, IF_CHANGED, .write = unicast_tables_extend},
+    {PHASE_TABLES, IF_CHANGED, .run = change_tables},
+    {PHASE_TABLES, IF_MULTICAST_CHANGED, .run = write_multicast},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_switch_ports},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
+    {PHASE_PORTS, IF_CHANGED, .run = await_lid_file},
+    {PHASE_PORTS, ALWAYS, .run = conclude},
+};
+
+static bool holds(const Sweep *sweep, Condition condition)
+{
+    bool discovers = sweep->report.order.discovers;
+    switch (condition) {
+    case IF_DISCOVERING:
+        return discovers;
+    case IF_CHANGED:
+        return discovers && !sweep->fabric_matches_plan;
+    case IF_MULTICAST_CHANGED:
+        return sweep->fabric_matches_plan ? groups_have_changed(sweep->parts.groups) : discovers;
+    default:
+        return true;
+    }
+}
+
+static void enter_phase(Sweep *sweep, Phase phase)
+{
+    Micros now = clock_now(sweep->parts.subnet->clock);
+    sweep->report.phase_time[sweep->phase] += now - sweep->phase_began;
+    sweep->phase = phase;
+    sweep->phase_began = now;
+}
+
+static void finish(Sweep *sweep)
+{
+    Subnet *subnet = sweep->parts.subnet;
+    enter_phase(sweep, PHASE_DISCOVER);
+    planning_clear(&sweep->planning);
+    multicast_tables_clear(&sweep->multicast);
+    sweep->fabric_matches_plan &= sweep->report.outcome != SWEEP_SETBACK;
+    if (sweep->parts.election->state == SM_STANDBY) {
+        forget_routes(sweep);
+        groups_drop_absent(sweep->parts.groups, NULL);
+        sweep->met_another_master = sweep->report.wants_another = false;
+    }
+    sweep->is_running = false;
+    sweep->report.ended_at = sweep->phase_began;
+    sweep->report.n_requests = requests_counts(subnet->requests).sent - sweep->report.n_requests;
+    sweep->ended(sweep->ended_data, &sweep->report);
+}
+
+static void run_stage(Sweep *sweep)
+{
+    Step step = NEXT_STAGE;
+    if (sweep->is_repeating || holds(sweep, stages[sweep->stage].condition)) {
+        enter_phase(sweep, stages[sweep->stage].phase);
+        if (stages[sweep->stage].run)
+            step = stages[sweep->stage].run(sweep);
+        else
+            stages[sweep->stage].write(&sweep->rollout);
+    }
+    sweep->is_repeating = step == SAME_STAGE;
+    sweep->stage = step == END ? G_N_ELEMENTS(stages) : sweep->stage + (step == NEXT_STAGE);
+}
+
+static void proceed(void *data)
+{
+    Sweep *sweep = data;
+    const Batch *batch = &sweep->parts.subnet->batch;
+    while (!batch->n_pending && !batch->cancelled && sweep->stage < G_N_ELEMENTS(stages))
+        run_stage(sweep);
+    if (batch->n_pending)
+        return;
+    if (batch->cancelled)
+        sweep->report.outcome = SWEEP_SETBACK;
+    finish(sweep);
+}
+
+Sweep *sweep_new(const SweepParts *parts, SweepEnded *ended, void *data)
+{
+    Sweep *sweep = g_new(Sweep, 1);
+    *sweep = (Sweep){*parts, ended, data, .router = router_new()};
+    discovery_init(&sweep->discovery, parts->subnet);
+    return sweep;
+}
+
+void sweep_free(Sweep *sweep)
+{
+    g_clear_pointer(&sweep->planner, background_abandon);
+    planning_clear(&sweep->planning);
+    multicast_tables_clear(&sweep->multicast);
+    rollout_clear(&sweep->rollout);
+    g_clear_pointer(&sweep->plan, plan_unref);
+    g_clear_pointer(&sweep->snap, snapshot_unref);
+    router_free(sweep->router);
+    discovery_clear(&sweep->discovery);
+    g_free(sweep);
+}
+
+void sweep_start(Sweep *sweep, SweepOrder order)
+{
+    Subnet *subnet = sweep->parts.subnet;
+    g_assert(!sweep->is_running);
+    sweep->is_running = true;
+    sweep->is_repeating = sweep->rollout.had_setback = false;
+    sweep->stage = 0;
+    sweep->phase_began = clock_now(subnet->clock);
+    sweep->report =
+        (SweepReport){.order = order, .n_requests = requests_counts(subnet->requests).sent};
+    subnet->batch = (Batch){.done = proceed, .done_data = sweep};
+    proceed(sweep);
+}
+
+bool sweep_is_running(const Sweep *sweep)
+{
+    return sweep->is_running;
+}
+
+void sweep_start_over(Sweep *sweep)
+{
+    sweep->must_start_over = true;
+    sweep->fabric_matches_plan = sweep->met_another_master = false;
+    sweep->parts.subnet->batch.cancelled = sweep->is_running;
+}
+
+const Plan *sweep_plan(const Sweep *sweep)
+{
+    return sweep->plan;
+}
+
+Plan *sweep_try_admitting(Sweep *sweep, const GPtrArray *ports, GError **error)
+{
+    Subnet *subnet = sweep->parts.subnet;
+    g_autoptr(Snapshot) snap =
+        survey_imagine(subnet, sweep->parts.hold, sweep->parts.lids->map, ports);
+    /* The same devices as in the last snapshot, so in the same order. */
+    g_assert(sweep->fabric_matches_plan && snap->n_nodes == sweep->snap->n_nodes);
+    g_auto(Planning) planning = {0};
+    planning_init(&planning, &sweep->rollout, snap, sweep->parts.lids->map, sweep->router);
+    planning.request.trial = true;
+    return plan_make(&planning.request, planning.lids, planning.router, error);
+}
