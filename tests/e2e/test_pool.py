@@ -1,35 +1,14 @@
 """The pool's tests on other processors, its model, and proof that both catch what they must."""
 
-import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+from cross import PROCESSORS, ROOT, build_and_run
+
 POOL_FILES = ["lifo.h", "lifo.c", "pool.h", "pool.c"]
-SHIPPED_FLAGS = ["-std=gnu17", "-D_GNU_SOURCE", "-O2", "-Wall", "-Wextra", "-Wconversion",
-                 "-Werror"]
-
-# The compiler's prefix and the emulator.
-PROCESSORS = {
-    "native": ("", []),
-    "aarch64": ("aarch64-linux-gnu-", ["qemu-aarch64"]),
-    "ppc64le": ("powerpc64le-linux-gnu-", ["qemu-ppc64le"]),
-    "riscv64": ("riscv64-linux-gnu-", ["qemu-riscv64"]),
-    "s390x": ("s390x-linux-gnu-", ["qemu-s390x"]),
-}
 EMULATED = [pytest.param(name, marks=pytest.mark.heavy) for name in PROCESSORS if name != "native"]
-
-
-def build_and_run(processor, sources, includes, scratch, **environment):
-    prefix, emulator = PROCESSORS[processor]
-    folders = [f"-I{folder}" for folder in (includes, ROOT / "tests/cross", ROOT / "tests")]
-    subprocess.run([f"{prefix}gcc", *SHIPPED_FLAGS, *folders, "-static", "-pthread", *sources,
-                    "-o", scratch / "test"], check=True)
-    return subprocess.run([*emulator, scratch / "test"], capture_output=True, text=True, cwd=ROOT,
-                          timeout=300, env={**os.environ, **environment})
 
 
 def run_pool_tests(processor, scratch, fault=None, **environment):

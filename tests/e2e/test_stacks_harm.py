@@ -138,12 +138,12 @@ def test_a_target_that_a_debugger_holds_is_refused_with_the_debugger_s_pid(build
     assert f"process {os.getpid()} is tracing it already; detach" in result.stderr
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to be two users")
 def test_a_user_samples_their_own_job_but_is_told_why_not_another_s(build, user):
     program = shutil.copy(build / "helpers/hung-threads", user.scratch)
     with running(*user.as_user(program, "compute")) as own, running(program, "compute") as other:
         result = subprocess.run(user.as_user(user.tacet, "stacks", own.pid, other.pid, "--brief",
                                              "-n", 10), capture_output=True, text=True, timeout=60)
-    assert f"thread {own.pid}" in result.stdout and "in compute" in result.stdout
-    if os.geteuid() == 0:
-        assert f"process {other.pid}" in result.stderr
-        assert "it belongs to user 0; run tacet stacks as that user or as root" in result.stderr
+    assert result.stdout.endswith(f"thread {own.pid} progresses in compute\n")
+    assert f"process {other.pid}" in result.stderr
+    assert "it belongs to user 0; run tacet stacks as that user or as root" in result.stderr
