@@ -2,6 +2,7 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET GLOBAL cmocka)
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 if(TACET_FABRIC)
+  add_subdirectory(lab)
   add_subdirectory(model)
 endif()
 add_subdirectory(unit)
