@@ -220,6 +220,16 @@ void port_setup_activate(Rollout *rollout)
     advance(rollout, PORT_ARMED);
 }
 
+void port_setup_note_absent(Rollout *rollout)
+{
+    const Snapshot *snap = rollout->snap;
+    for (const Port *planned = snap->ports; planned < snap->ports + snap->n_ports; planned++) {
+        DevicePort *port = rollout_device_port(rollout, planned);
+        if (!planned->served && device_port_is_end_port(port))
+            port->is_configured = port->has_reregistered = false;
+    }
+}
+
 void port_setup_forget(Inventory *inventory)
 {
     for_each_device (device, inventory)

@@ -12,3 +12,5 @@ void port_setup_addresses(Rollout *rollout);
 void port_setup_switch_ports(Rollout *rollout);
 void port_setup_arm(Rollout *rollout);
 void port_setup_activate(Rollout *rollout);
+/* A port that the plan leaves out loses its groups, so it must join again when it is back. */
+void port_setup_note_absent(Rollout *rollout);

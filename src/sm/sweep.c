@@ -185,6 +185,7 @@ static Step publish(Sweep *sweep)
     sweep->waves = (Waves){&sweep->rollout, planning->writes, 0};
     sweep->report.n_blocks_changed = planning->writes->len;
     sa_publish(sweep->parts.sa, sweep->plan);
+    port_setup_note_absent(&sweep->rollout);
     lid_store_save(sweep->parts.lids, g_steal_pointer(&planning->lid_file));
     log_plan(sweep);
     return NEXT_STAGE;

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <infiniband/ibnetdisc.h>
+#include <stdbool.h>
 
 enum { N_LIDS = 0xC000, N_PORTS = 256 };
 
