@@ -13,6 +13,7 @@
 #include <sys/eventfd.h>
 
 #include "base/error.h"
+#include "base/huddle.h"
 #include "base/pool.h"
 #include "wire/sa.h"
 #include "wire/smp.h"
@@ -33,6 +34,8 @@ typedef struct {
     Timer reopener;
     guint watch;
     GByteArray *outgoing;
+    Huddle huddle;
+    unsigned n_awaited; /* answers to our requests */
     Thread *reader; /* NULL while the port is closed */
 
     /* Shared with the reader. */
@@ -128,6 +131,16 @@ static ib_mad_addr_t address_to_wire(const MadAddress *address)
     return wire;
 }
 
+/* The last answer may start the routing threads, which want every CPU. */
+static void count_answer(Umad *umad)
+{
+    umad->n_awaited -= umad->n_awaited > 0;
+    if (umad->n_awaited)
+        huddle_count_packet(&umad->huddle);
+    else
+        huddle_break_up(&umad->huddle);
+}
+
 static void deliver_in_order(Umad *umad, Arrival *latest)
 {
     Arrival *first = NULL;
@@ -141,6 +154,8 @@ static void deliver_in_order(Umad *umad, Arrival *latest)
         const ib_user_mad_t *header = (const ib_user_mad_t *)first->umad;
         Mad mad = {address_from_wire(&header->addr), header->status != 0, first->length,
                    umad_get_mad(first->umad)};
+        if (mad.timed_out || get8(mad.bytes, MAD_IS_RESPONSE))
+            count_answer(umad);
         umad->transport.receive(umad->transport.receiver, &mad);
         pool_put(umad->pool, first);
     }
@@ -198,6 +213,7 @@ static bool send_mad(Transport *transport, const Mad *mad, unsigned timeout_ms, 
     if (!umad->reader)
         return error_set(error, ERR_SYSTEM, "%s is closed", umad->port.name);
 
+    umad->n_awaited += timeout_ms > 0;
     g_byte_array_set_size(umad->outgoing, (guint)(sizeof(ib_user_mad_t) + mad->length));
     ib_user_mad_t *header = (ib_user_mad_t *)umad->outgoing->data;
     *header = (ib_user_mad_t){.addr = address_to_wire(&mad->peer)};
@@ -234,6 +250,7 @@ static void free_transport(Transport *transport)
 {
     Umad *umad = (Umad *)transport;
     timer_stop(&umad->reopener);
+    huddle_break_up(&umad->huddle);
     g_source_remove(umad->watch);
     if (umad->reader && !stop_reader(umad))
         return; /* the reader still uses all this; the process is about to end anyway */
@@ -258,6 +275,7 @@ Transport *umad_transport_open(const UmadPort *port, Clock *clock, Log *log, GEr
     if (!umad->pool || umad->doorbell < 0)
         g_error("cannot set up the transport: %s", g_strerror(errno));
     umad->watch = g_unix_fd_add(umad->doorbell, G_IO_IN, on_doorbell, umad);
+    huddle_init(&umad->huddle, clock);
     timer_init(&umad->reopener, clock, reopen, umad);
     if (open_port(umad, error))
         return &umad->transport;
