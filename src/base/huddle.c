@@ -1,7 +1,7 @@
 #include "base/huddle.h"
 
 #define CHECK_PERIOD MILLISECONDS(20)
-enum { PACKETS_IN_A_BURST = 200 };
+enum { PACKETS_IN_A_BURST = 64 };
 
 static void confine_threads(const cpu_set_t *cpus)
 {

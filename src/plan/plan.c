@@ -15,8 +15,8 @@ static bool rebalance_if_worth_it(Plan *plan, Router *router, RouteRequest reque
         return true;
 
     plan->busiest_before_rebalance = plan->routing->busiest_link;
-    g_clear_pointer(&fresh, routing_free);
-    g_clear_pointer(&plan->routing, routing_free);
+    g_clear_pointer(&fresh, routing_unref);
+    g_clear_pointer(&plan->routing, routing_unref);
     request.trial = false;
     plan->routing = router_route(router, &request, error);
     return plan->routing != NULL;
@@ -50,7 +50,7 @@ Plan *plan_ref(Plan *plan)
 static void plan_clear(void *data)
 {
     Plan *plan = data;
-    g_clear_pointer(&plan->routing, routing_free);
+    g_clear_pointer(&plan->routing, routing_unref);
     addresses_free(plan->addresses);
     snapshot_unref(plan->snap);
 }

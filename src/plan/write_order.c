@@ -7,7 +7,8 @@
 typedef struct {
     const Plan *plan;
     const OldTable *installed;
-    uint64_t *changed; /* by block, then switch: a bit for each entry */
+    uint64_t *changed;        /* by block, then switch: a bit for each entry */
+    atomic_bool *has_changes; /* by block */
 } Difference;
 
 static void compare_table(void *data, size_t s, unsigned worker G_GNUC_UNUSED)
@@ -16,12 +17,14 @@ static void compare_table(void *data, size_t s, unsigned worker G_GNUC_UNUSED)
     const Routing *routing = difference->plan->routing;
     const uint8_t *old = difference->installed[s].entries, *new = routing_row(routing, s);
     size_t length = MIN(difference->installed[s].length, routing->n_lids);
+    if (!length || memcmp(old, new, length) == 0)
+        return;
     for (size_t first = 0; first < length; first += LFT_BLOCK_SIZE) {
-        if (memcmp(old + first, new + first, LFT_BLOCK_SIZE) == 0)
-            continue;
-        uint64_t *lanes = &difference->changed[first / LFT_BLOCK_SIZE * routing->n_switches + s];
-        for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++)
-            *lanes |= (uint64_t)(old[first + lane] != new[first + lane]) << lane;
+        uint64_t lanes = block_difference(old + first, new + first);
+        if (lanes) {
+            difference->changed[first / LFT_BLOCK_SIZE * routing->n_switches + s] = lanes;
+            difference->has_changes[first / LFT_BLOCK_SIZE] = true;
+        }
     }
 }
 
@@ -65,12 +68,13 @@ GArray *write_order_plan(const Plan *plan, const OldTable *installed, unsigned n
     size_t n_switches = plan->routing->n_switches,
            n_blocks = plan->routing->n_lids / LFT_BLOCK_SIZE;
     g_autofree uint64_t *changed = g_new0(uint64_t, n_blocks * n_switches + 1);
-    Difference difference = {plan, installed, changed};
+    g_autofree atomic_bool *has_changes = g_new0(atomic_bool, n_blocks);
+    Difference difference = {plan, installed, changed, has_changes};
     parallel_for(n_threads, n_switches, compare_table, &difference);
 
     GArray *writes = g_array_new(FALSE, FALSE, sizeof(BlockWrite));
     for (size_t block = 0; block < n_blocks; block++)
-        for (size_t s = 0; s < n_switches; s++)
+        for (size_t s = has_changes[block] ? 0 : n_switches; s < n_switches; s++)
             if (changed[block * n_switches + s])
                 add_writes(writes, plan, changed + block * n_switches, (Switch)s, (uint16_t)block);
     g_array_sort(writes, compare_waves);

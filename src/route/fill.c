@@ -11,7 +11,8 @@ typedef struct {
     Routing *routing;
     const Hops *hops;
     const Backbones *backbones;
-    const OldTable *home, *installed;
+    Table *const *homes;
+    const OldTable *installed;
     uint64_t *open;
     /* By LID, the destination switch and the apex, with hops->stride, an empty set, for none. */
     uint16_t *target, *aim;
@@ -147,15 +148,16 @@ KERNEL uint64_t keep_lanes(Row *row, const uint8_t *old, size_t first, uint64_t 
 KERNEL void fill_blocks(Row *row, size_t n_words)
 {
     const Filler *filler = row->filler;
-    const OldTable *home = &filler->home[row->s], *installed = &filler->installed[row->s];
+    const Table *home = filler->homes[row->s];
+    OldTable installed = filler->installed ? filler->installed[row->s] : (OldTable){0};
     size_t n_blocks = filler->routing->n_lids / LFT_BLOCK_SIZE;
     for (size_t block = 0; block < n_blocks; block++) {
         size_t first = block * LFT_BLOCK_SIZE;
         uint64_t lanes = UINT64_MAX;
-        if (first < home->length)
+        if (home && first < home->length)
             lanes = keep_block(row, home->entries, first, n_words);
-        if (first < installed->length)
-            lanes = keep_lanes(row, installed->entries, first, lanes, n_words);
+        if (first < installed.length)
+            lanes = keep_lanes(row, installed.entries, first, lanes, n_words);
         filler->open[row->s * n_blocks + block] = choose(row, first, lanes, n_words);
     }
 }
@@ -175,11 +177,12 @@ static void fill_row(void *data, size_t s, unsigned worker)
 {
     const Filler *filler = data;
     const Hops *hops = filler->hops;
-    uint8_t *entries = routing_row(filler->routing, s);
     if (!graph_serves(hops->graph, s)) {
-        memset(entries, LFT_DROP, filler->routing->n_lids);
+        filler->routing->tables[s] = table_new_dropping(filler->routing->n_lids);
         return;
     }
+    filler->routing->tables[s] = table_new(filler->routing->n_lids);
+    uint8_t *entries = routing_row(filler->routing, s);
     size_t n_words = port_set_words(hops->graph, s), level = hops->shape->level[s];
     uint64_t *allowed = filler->sets + 2 * filler->sets_size * worker;
     uint64_t *to_apex = allowed + filler->sets_size;
@@ -215,7 +218,7 @@ static void index_lids(Filler *filler)
 }
 
 uint64_t *fill_tables(Routing *routing, const Hops *hops, const Backbones *backbones,
-                      const OldTable *home, const OldTable *installed)
+                      Table *const *homes, const OldTable *installed)
 {
     size_t sets_size = (hops->stride + 1) * MAX_SET_WORDS;
     uint64_t *open = g_new0(uint64_t, (size_t)routing->n_switches * routing->n_lids / 64);
@@ -223,8 +226,8 @@ uint64_t *fill_tables(Routing *routing, const Hops *hops, const Backbones *backb
     g_autofree uint16_t *aim = g_new(uint16_t, routing->n_lids);
     g_autoptr(GArray) apexes = g_array_new(FALSE, FALSE, sizeof(Switch));
     g_autofree uint64_t *sets = g_new(uint64_t, 2 * sets_size * hops->machine.n_threads);
-    Filler filler = {routing, hops, backbones, home, installed, open,
-                     target,  aim,  apexes,    sets, sets_size};
+    Filler filler = {routing, hops, backbones, homes, installed, open,
+                     target,  aim,  apexes,    sets,  sets_size};
     index_lids(&filler);
     parallel_for(hops->machine.n_threads, routing->n_switches, fill_row, &filler);
 

@@ -4,8 +4,7 @@
 
 #include "base/thread.h"
 
-/* Destinations are taken TILE at a time, in loops that the compiler turns into vector code. */
-enum { TILE = 128, ONE_HOP = 4, WAY_MASK = 3, NO_WAY = 0x7FF8, PORTS_PER_PLANE = 16 };
+enum { ONE_HOP = N_WAYS, WAY_MASK = N_WAYS - 1, NO_WAY = 0x7FF8, PORTS_PER_PLANE = 16 };
 
 #define KERNEL static inline __attribute__((always_inline))
 #ifdef __x86_64__
@@ -43,19 +42,12 @@ KERNEL uint16_t slack(Cost own)
     return (own & WAY_MASK) == WAY_UP_NO_SIDE ? WAY_UP : own & WAY_MASK;
 }
 
-KERNEL Cost *tile_of(const Hops *hops, size_t s, size_t first)
-{
-    return hops->costs + s * hops->stride + first;
-}
-
 KERNEL void cost_by_way(const Hops *hops, Switch s, size_t first, Way way, Cost *restrict cost)
 {
     for (size_t i = 0; i < TILE; i++)
         cost[i] = NO_WAY;
-    for_each_trunk (channel, hops->graph, s) {
-        if (!may_take(hops, channel, way))
-            continue;
-        const Cost *restrict theirs = tile_of(hops, hops->graph->peer[channel], first);
+    for (size_t n = hops->first_neighbour[way][s]; n < hops->first_neighbour[way][s + 1]; n++) {
+        const Cost *restrict theirs = hops_costs_at(hops, hops->neighbours[n], first);
         for (size_t i = 0; i < TILE; i++)
             cost[i] = MIN(cost[i], theirs[i]);
     }
@@ -67,7 +59,7 @@ KERNEL void cost_by_way(const Hops *hops, Switch s, size_t first, Way way, Cost 
 
 KERNEL void fill_gaps(const Hops *hops, Switch s, size_t first, Way way)
 {
-    Cost *restrict own = tile_of(hops, s, first), cost[TILE], worst = 0;
+    Cost *restrict own = hops_costs_at(hops, s, first), cost[TILE], worst = 0;
     for (size_t i = 0; i < TILE; i++)
         worst = MAX(worst, own[i]);
     if (worst != NO_WAY)
@@ -79,23 +71,21 @@ KERNEL void fill_gaps(const Hops *hops, Switch s, size_t first, Way way)
 
 static bool climbs_a_side_trunk(const Hops *hops, Switch s)
 {
-    for_each_trunk (channel, hops->graph, s) {
-        if (hops->shape->trunk[channel] == (TRUNK_UP | TRUNK_SIDE))
-            return true;
-    }
-    return false;
+    const uint32_t *all = hops->first_neighbour[WAY_UP],
+                   *plain = hops->first_neighbour[WAY_UP_NO_SIDE];
+    return all[s + 1] - all[s] != plain[s + 1] - plain[s];
 }
 
 /* A side trunk is safe only as a first hop, which it is not once a neighbour with no way of its own
  * sends its packets through s. */
 static void keep_transit_off_side_trunks(const Hops *hops, Switch s, size_t first)
 {
-    Cost *own = tile_of(hops, s, first), cost[TILE];
+    Cost *own = hops_costs_at(hops, s, first), cost[TILE];
     cost_by_way(hops, s, first, WAY_UP_NO_SIDE, cost);
     for_each_trunk (channel, hops->graph, s) {
         if (hops->shape->trunk[channel] & (TRUNK_EARLIER | TRUNK_SIDE))
             continue;
-        const Cost *theirs = tile_of(hops, hops->graph->peer[channel], first);
+        const Cost *theirs = hops_costs_at(hops, hops->graph->peer[channel], first);
         for (size_t i = 0; i < TILE; i++)
             if (theirs[i] == NO_WAY && (own[i] & WAY_MASK) == WAY_UP)
                 own[i] = cost[i];
@@ -110,7 +100,7 @@ static Switch parent_of(const Hops *hops, size_t s)
 
 static void pin_what_the_hub_cannot_reach(const Hops *hops, size_t first)
 {
-    Cost *own = tile_of(hops, hops->shape->hub, first);
+    Cost *own = hops_costs_at(hops, hops->shape->hub, first);
     for (size_t to = first; to < first + TILE && to < hops->graph->n_switches; to++) {
         if (own[to - first] != NO_WAY || !graph_serves(hops->graph, to))
             continue;
@@ -124,11 +114,13 @@ static void pin_what_the_hub_cannot_reach(const Hops *hops, size_t first)
 KERNEL void cost_tile(const Hops *hops, size_t first)
 {
     const Shape *shape = hops->shape;
+    if (shape->n_served < hops->graph->n_switches) /* the others' costs are only ever compared */
+        memset(hops_costs_at(hops, 0, first), 0, sizeof(Cost) * TILE * hops->graph->n_switches);
     for (size_t i = 0; i < shape->n_served; i++) {
         Switch s = shape->by_height[i];
-        cost_by_way(hops, s, first, WAY_DOWN, tile_of(hops, s, first));
+        cost_by_way(hops, s, first, WAY_DOWN, hops_costs_at(hops, s, first));
         if (s - first < TILE)
-            *tile_of(hops, s, s) = 0;
+            *hops_costs_at(hops, s, s) = 0;
     }
     for (size_t i = shape->n_served; i-- > 0;)
         fill_gaps(hops, shape->by_height[i], first, WAY_UP);
@@ -150,6 +142,24 @@ WIDE static void cost_tile_wide(void *hops, size_t tile, unsigned worker G_GNUC_
     cost_tile(hops, tile * TILE);
 }
 
+static void list_neighbours(Hops *hops)
+{
+    const Graph *graph = hops->graph;
+    uint32_t count = 0;
+    hops->neighbours = g_new(Switch, (size_t)N_WAYS * graph->n_channels + 1);
+    for (Way way = WAY_DOWN; way < N_WAYS; way++) {
+        hops->first_neighbour[way] = g_new(uint32_t, graph->n_switches + 1);
+        for (size_t s = 0; s < graph->n_switches; s++) {
+            hops->first_neighbour[way][s] = count;
+            for (PortId channel = graph->first[s]; channel < graph->first[s + 1]; channel++) {
+                hops->neighbours[count] = graph->peer[channel];
+                count += (graph->peer[channel] != NO_SWITCH) & may_take(hops, channel, way);
+            }
+        }
+        hops->first_neighbour[way][graph->n_switches] = count;
+    }
+}
+
 void hops_init(Hops *hops, const Graph *graph, const Shape *shape, Machine machine)
 {
     machine.baseline_instructions |= !HAS_WIDE_VECTORS;
@@ -158,16 +168,19 @@ void hops_init(Hops *hops, const Graph *graph, const Shape *shape, Machine machi
                    .shape = shape,
                    .machine = machine,
                    .stride = stride,
-                   .costs = matrix_new(graph->n_switches * stride * sizeof(Cost)),
+                   .costs = g_new(Cost, graph->n_switches * stride),
                    .pinned = g_new0(bool, graph->n_switches)};
+    list_neighbours(hops);
     parallel_for(machine.n_threads, stride / TILE,
                  machine.baseline_instructions ? cost_tile_baseline : cost_tile_wide, hops);
 }
 
 void hops_clear(Hops *hops)
 {
-    if (hops->costs)
-        matrix_free(hops->costs, hops->graph->n_switches * hops->stride * sizeof(Cost));
+    for (Way way = WAY_DOWN; way < N_WAYS; way++)
+        g_free(hops->first_neighbour[way]);
+    g_free(hops->neighbours);
+    g_free(hops->costs);
     g_free(hops->pinned);
 }
 
@@ -186,11 +199,11 @@ size_t hops_allowed_ports(const Hops *hops, Switch from, Switch to, uint8_t *por
     if (hops->pinned[to] && (ports[0] = pinned_port(hops, from, to)))
         return 1;
     size_t count = 0;
-    Cost own = *tile_of(hops, from, to);
+    Cost own = hops_cost(hops, from, to);
     for_each_trunk (channel, hops->graph, from) {
         if (!may_take(hops, channel, own & WAY_MASK))
             continue;
-        Cost theirs = *tile_of(hops, hops->graph->peer[channel], to);
+        Cost theirs = hops_cost(hops, hops->graph->peer[channel], to);
         if ((uint16_t)(theirs - nearest_cost(own)) <= slack(own))
             ports[count++] = channel_port(hops->graph, from, channel);
     }
@@ -202,7 +215,7 @@ KERNEL void nearer_ports(const Hops *hops, Switch from, size_t first, size_t fir
                          uint64_t *restrict words)
 {
     const Graph *graph = hops->graph;
-    const Cost *own = tile_of(hops, from, first);
+    const Cost *own = hops_costs_at(hops, from, first);
     Cost nearest[TILE];
     uint16_t slacks[TILE], planes[64 / PORTS_PER_PLANE][TILE] = {0};
     for (size_t i = 0; i < TILE; i++) {
@@ -213,7 +226,7 @@ KERNEL void nearer_ports(const Hops *hops, Switch from, size_t first, size_t fir
     for (PortId bit = 0; bit < 64 && base + bit < graph->first[from + 1]; bit++) {
         if (graph->peer[base + bit] == NO_SWITCH)
             continue;
-        const Cost *restrict theirs = tile_of(hops, graph->peer[base + bit], first);
+        const Cost *restrict theirs = hops_costs_at(hops, graph->peer[base + bit], first);
         uint16_t *restrict plane = planes[bit / PORTS_PER_PLANE];
         uint16_t flag = (uint16_t)(1U << bit % PORTS_PER_PLANE);
         for (size_t i = 0; i < TILE; i++)
@@ -234,7 +247,7 @@ KERNEL void allowed_sets(const Hops *hops, Switch from, uint64_t *sets)
             permitted[port / 64][way] |= (uint64_t)may_take(hops, channel, way) << port % 64;
     }
     for (size_t first = 0; first < hops->stride; first += TILE) {
-        const Cost *own = tile_of(hops, from, first);
+        const Cost *own = hops_costs_at(hops, from, first);
         for (size_t word = 0; word < n_words; word++) {
             nearer_ports(hops, from, first, word * 64, nearer);
             for (size_t i = 0; i < TILE; i++)
@@ -265,4 +278,48 @@ void hops_allowed_sets(const Hops *hops, Switch from, uint64_t *sets)
             sets[to * n_words + port / 64] = UINT64_C(1) << port % 64;
         }
     }
+}
+
+static void doubt_changed_costs(const Hops *a, const Hops *b, Switch s, size_t first,
+                                uint64_t *doubted)
+{
+    const Cost *ours = hops_costs_at(a, s, first), *theirs = hops_costs_at(b, s, first);
+    if (memcmp(ours, theirs, TILE * sizeof(Cost)) == 0)
+        return;
+    uint64_t changed[TILE / 64] = {0};
+    for (size_t i = 0; i < TILE; i++)
+        changed[i / 64] |= (uint64_t)(ours[i] != theirs[i]) << i % 64;
+    for (size_t word = 0; word < TILE / 64; word++) {
+        doubted[(s * a->stride + first) / 64 + word] |= changed[word];
+        for_each_trunk (channel, a->graph, s)
+            doubted[(a->graph->peer[channel] * a->stride + first) / 64 + word] |= changed[word];
+    }
+}
+
+static void doubt_pinned(const Hops *hops, uint64_t *doubted)
+{
+    for (size_t to = 0; to < hops->graph->n_switches; to++)
+        for (size_t s = to; hops->pinned[to] && s != NO_SWITCH; s = parent_of(hops, s))
+            doubted[(s * hops->stride + to) / 64] |= UINT64_C(1) << to % 64;
+}
+
+static bool has_same_trunks(const Hops *a, const Hops *b, size_t s)
+{
+    PortId first = a->graph->first[s], count = a->graph->first[s + 1] - first;
+    return memcmp(a->graph->peer + first, b->graph->peer + first, count * sizeof(Switch)) == 0 &&
+           memcmp(a->shape->trunk + first, b->shape->trunk + first, count) == 0;
+}
+
+uint64_t *hops_compare(const Hops *a, const Hops *b)
+{
+    uint64_t *doubted = g_new0(uint64_t, a->graph->n_switches * a->stride / 64);
+    for (size_t first = 0; first < a->stride; first += TILE)
+        for (Switch s = 0; s < a->graph->n_switches; s++)
+            doubt_changed_costs(a, b, s, first, doubted);
+    for (size_t s = 0; s < a->graph->n_switches; s++)
+        if (!has_same_trunks(a, b, s))
+            memset(doubted + s * a->stride / 64, 0xFF, a->stride / 8);
+    doubt_pinned(a, doubted);
+    doubt_pinned(b, doubted);
+    return doubted;
 }

@@ -68,6 +68,8 @@ static bool is_twin_of_a_leaf(const Graph *graph, const uint16_t *level, Switch 
         neighbours++;
         unsigned shared = tally_leaves_under(graph, level, s, via, tallies);
         most_shared = MAX(most_shared, shared);
+        if (4 * (neighbours - most_shared) >= graph->first[s + 1] - graph->first[s])
+            return false; /* too many are unshared already */
     }
     return 4 * most_shared > 3 * neighbours;
 }

@@ -2,18 +2,11 @@
 
 #include <string.h>
 
-#include "base/thread.h"
+#include "route/homes.h"
 #include "route/levels.h"
+#include "route/repair.h"
 #include "route/spread.h"
 #include "route/verify.h"
-
-typedef struct {
-    Guid guid;
-    uint8_t *entries; /* LFT_DROP: it has no home yet */
-    uint32_t length;
-    bool was_leaf;
-    bool was_trunk[MAX_PORT_NUMBER + 1];
-} HomeTable;
 
 /* Where a LID was last routed to. */
 typedef struct {
@@ -22,241 +15,210 @@ typedef struct {
     Climb climb;
 } Berth;
 
-struct Router {
-    GHashTable *homes; /* by switch GUID, absent switches included */
-    GArray *berths;    /* by LID */
-    Guid hub;          /* taken again whenever it is there */
-};
-
-/* One call of router_route. */
+/* One routing, with what was worked out on the way to it. */
 typedef struct {
-    Router *router;
-    const RouteRequest *request;
+    Snapshot *snap;
     Routing *routing;
-    HomeTable **homes; /* by switch; NULL for a new one */
-    Climb *climbs;
-    Graph graph;
     uint16_t *level;
-    Guid hub;
+    Graph graph;
+    Shape shape;
+    Hops hops;
+    Proof *proof;
+    Climb *climbs; /* by LID */
+    Guid hub;      /* to be taken whenever it is there */
+    bool is_repair;
 } Run;
 
-static void home_table_free(void *data)
+struct Router {
+    Homes homes;
+    GArray *berths; /* by LID */
+    Run *last;
+};
+
+static void run_free(Run *run)
 {
-    HomeTable *home = data;
-    g_free(home->entries);
-    g_free(home);
+    g_clear_pointer(&run->proof, proof_free);
+    hops_clear(&run->hops);
+    shape_clear(&run->shape);
+    graph_clear(&run->graph);
+    g_free(run->level);
+    g_free(run->climbs);
+    routing_unref(run->routing);
+    snapshot_unref(run->snap);
+    g_free(run);
 }
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 
 Router *router_new(void)
 {
     Router *router = g_new0(Router, 1);
-    router->homes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, home_table_free);
+    homes_init(&router->homes);
     router->berths = g_array_new(FALSE, TRUE, sizeof(Berth));
     return router;
 }
 
 void router_free(Router *router)
 {
-    g_hash_table_unref(router->homes);
+    g_clear_pointer(&router->last, run_free);
+    homes_clear(&router->homes);
     g_array_unref(router->berths);
     g_free(router);
-}
-
-static Berth *berth_of(const Router *router, uint32_t lid)
-{
-    return lid < router->berths->len ? &g_array_index(router->berths, Berth, lid) : NULL;
 }
 
 /* A host that is away is still routed to its switch port, unless someone else is served there. */
 static const Port *exit_for_absentee(const Snapshot *snap, const Berth *berth)
 {
-    const Node *node = berth && berth->port ? snapshot_find_node(snap, berth->at) : NULL;
+    const Node *node = berth->port ? snapshot_find_node(snap, berth->at) : NULL;
     if (!node || node->type != NODE_SWITCH || berth->port > node->n_ports)
         return NULL;
     const Port *exit = node_port(snap, node, berth->port);
     return exit->served && !port_carries(exit) ? exit : NULL;
 }
 
-static void find_exits(Run *run)
+static void find_exits(const Router *router, Run *run, const RouteRequest *request)
 {
-    const Snapshot *snap = run->request->snap;
+    static const Berth none;
+    const Snapshot *snap = run->snap;
     for (uint32_t lid = 0; lid < run->routing->n_lids; lid++) {
-        const Port *owner = port_with_lid(run->request->addresses, snap, (Lid)lid);
-        const Berth *berth = berth_of(run->router, lid);
+        const Port *owner = port_with_lid(request->addresses, snap, (Lid)lid);
+        const Berth *berth =
+            lid < router->berths->len ? &g_array_index(router->berths, Berth, lid) : &none;
         const Port *exit = owner ? port_exit(snap, owner) : exit_for_absentee(snap, berth);
         if (!exit)
             continue;
         run->routing->exits[lid] = (Exit){(Switch)exit->node, exit->number};
-        if (berth && berth->at == port_node(snap, exit)->guid && !run->request->afresh)
+        if (berth->at == port_node(snap, exit)->guid && !request->afresh)
             run->climbs[lid] = berth->climb;
     }
 }
 
-static Switch find_hub(Run *run, const Graph *graph)
+static Switch find_hub(Run *run, Guid usual)
 {
-    const Snapshot *snap = graph->snap;
-    const Node *kept = run->request->afresh ? NULL : snapshot_find_node(snap, run->router->hub);
-    size_t s = kept ? (size_t)(kept - snap->nodes) : snap->n_switches;
-    bool present = s < snap->n_switches && graph_serves(graph, s);
-    Switch hub = present && run->level[s] == 0 ? (Switch)s : shape_choose_hub(graph, run->level);
-    bool is_stand_in = !present && run->router->hub != GUID_NONE && !run->request->afresh;
-    run->hub = is_stand_in ? run->router->hub : snap->nodes[hub].guid;
+    const Snapshot *snap = run->snap;
+    const Node *node = snapshot_find_node(snap, usual);
+    size_t s = node ? (size_t)(node - snap->nodes) : snap->n_switches;
+    bool is_there = s < snap->n_switches && graph_serves(&run->graph, s);
+    Switch hub =
+        is_there && run->level[s] == 0 ? (Switch)s : shape_choose_hub(&run->graph, run->level);
+    run->hub = !is_there && usual != GUID_NONE ? usual : snap->nodes[hub].guid;
     return hub;
 }
 
-static uint64_t *fill(Run *run, const Hops *hops, const Backbones *backbones)
-{
-    const RouteRequest *request = run->request;
-    g_autofree OldTable *nothing = g_new0(OldTable, run->routing->n_switches);
-    g_autofree OldTable *home = g_new0(OldTable, run->routing->n_switches);
-    for (size_t s = 0; s < run->routing->n_switches; s++)
-        if (run->homes[s] && !request->afresh)
-            home[s] = (OldTable){run->homes[s]->entries, run->homes[s]->length};
-    bool keeps_installed = request->installed && !request->afresh;
-    return fill_tables(run->routing, hops, backbones, home,
-                       keeps_installed ? request->installed : nothing);
-}
-
-static void run_tree_engine(Run *run)
+static void find_allowed_hops(Run *run, Guid usual_hub, Machine machine)
 {
     Routing *routing = run->routing;
-    Graph *graph = &run->graph;
-    graph_init(graph, run->request->snap, routing);
-    run->level = levels_find(graph);
-    graph_avoid_links(graph, run->level);
+    graph_init(&run->graph, run->snap, routing);
+    run->level = levels_find(&run->graph);
+    graph_avoid_links(&run->graph, run->level);
+    shape_init(&run->shape, &run->graph, run->level, find_hub(run, usual_hub));
+    hops_init(&run->hops, &run->graph, &run->shape, machine);
 
-    g_auto(Shape) shape = {0};
-    g_auto(Hops) hops = {0};
-    g_auto(Backbones) backbones = {0};
-    shape_init(&shape, graph, run->level, find_hub(run, graph));
-    hops_init(&hops, graph, &shape, run->request->machine);
-    backbones_init(&backbones, graph, &shape, routing, run->climbs);
-    g_autofree uint64_t *open = fill(run, &hops, &backbones);
-    spread_load(routing, &hops, open);
-
-    for (size_t i = 1; i < shape.n_served; i++) {
-        Switch s = shape.by_growth[i];
-        routing->tree_port[s] = channel_port(graph, s, shape.to_parent[s]);
+    const Shape *shape = &run->shape;
+    for (size_t i = 1; i < shape->n_served; i++) {
+        Switch s = shape->by_growth[i];
+        routing->tree_port[s] = channel_port(&run->graph, s, shape->to_parent[s]);
     }
-    routing->n_levels = run->level[shape.by_height[shape.n_served - 1]] + 1U;
+    routing->n_levels = run->level[shape->by_height[shape->n_served - 1]] + 1U;
 }
 
-/* Homes that were chosen when a leaf was taken for something else are not worth going back to. */
-static bool found_new_leaves(const Run *run)
+static bool differ_in_trunks_alone(const Run *a, const Run *b)
 {
-    for (size_t s = 0; s < run->routing->n_switches; s++)
-        if (run->homes[s] && !run->homes[s]->was_leaf && run->level[s] == 0)
-            return true;
-    return false;
+    if (a->snap->n_switches != b->snap->n_switches ||
+        !routing_has_same_exits(a->routing, b->routing))
+        return false;
+    for (size_t s = 0; s < a->snap->n_switches; s++)
+        if (a->snap->nodes[s].guid != b->snap->nodes[s].guid ||
+            a->snap->nodes[s].n_ports != b->snap->nodes[s].n_ports ||
+            graph_serves(&a->graph, s) != graph_serves(&b->graph, s))
+            return false;
+    return true;
 }
 
-static void forget_home(void *guid G_GNUC_UNUSED, void *data, void *lid)
+static void choose_ports(const Router *router, Run *run, const RouteRequest *request)
 {
-    HomeTable *home = data;
-    if (GPOINTER_TO_UINT(lid) < home->length)
-        home->entries[GPOINTER_TO_UINT(lid)] = LFT_DROP;
+    size_t n_switches = run->snap->n_switches;
+    const Run *last = request->afresh ? NULL : router->last;
+    g_autofree Table **homes =
+        last ? homes_tables(&router->homes, run->snap) : g_new0(Table *, n_switches);
+    run->is_repair = last && differ_in_trunks_alone(run, last) &&
+                     repair_tables(run->routing, &run->hops, last->routing, &last->hops, homes);
+    if (run->is_repair)
+        return;
+
+    g_auto(Backbones) backbones = {0};
+    backbones_init(&backbones, &run->graph, &run->shape, run->routing, run->climbs);
+    g_autofree uint64_t *open = fill_tables(run->routing, &run->hops, &backbones, homes,
+                                            request->afresh ? NULL : request->installed);
+    spread_load(run->routing, &run->hops, open);
 }
 
-static void remember_berths(Run *run)
+/* Returns, by LID, whether it leaves the fabric elsewhere than before. */
+static bool *remember_berths(Router *router, const Run *run)
 {
-    Router *router = run->router;
+    bool *has_moved = g_new0(bool, run->routing->n_lids);
     g_array_set_size(router->berths, MAX(router->berths->len, run->routing->n_lids));
     for (uint32_t lid = 0; lid < run->routing->n_lids; lid++) {
         Exit exit = run->routing->exits[lid];
         if (exit.at == NO_SWITCH)
             continue;
         Berth *berth = &g_array_index(router->berths, Berth, lid);
-        Guid at = run->request->snap->nodes[exit.at].guid;
-        if (berth->at != GUID_NONE && berth->at != at)
-            g_hash_table_foreach(router->homes, forget_home, GUINT_TO_POINTER(lid));
-        *berth = (Berth){at, exit.port, run->climbs[lid]};
+        has_moved[lid] = berth->at != run->snap->nodes[exit.at].guid || berth->port != exit.port;
+        *berth = (Berth){run->snap->nodes[exit.at].guid, exit.port, run->climbs[lid]};
     }
+    return has_moved;
 }
 
-static void remember_row(void *data, size_t s, unsigned worker G_GNUC_UNUSED)
+static void remember(Router *router, Run *run, const RouteRequest *request)
 {
-    const Run *run = data;
-    HomeTable *home = run->homes[s];
-    if (!home)
-        return;
-    const uint8_t *restrict row = routing_row(run->routing, s);
-    size_t n_lids = run->routing->n_lids, n_known = MIN(home->length, n_lids);
-    if (home->length < n_lids) {
-        home->entries = g_realloc(home->entries, n_lids);
-        home->length = (uint32_t)n_lids;
-        memcpy(home->entries + n_known, row + n_known, n_lids - n_known);
+    if (request->afresh)
+        homes_forget(&router->homes);
+    if (!run->is_repair)
+        homes_review(&router->homes, run->snap, run->level);
+    run->routing->has_new_trunks =
+        homes_note_shape(&router->homes, &run->graph, run->level) && router->last;
+    if (!run->is_repair) {
+        g_autofree bool *has_moved = remember_berths(router, run);
+        homes_settle(&router->homes, run->snap, run->routing, has_moved,
+                     request->machine.n_threads);
     }
-    uint8_t *restrict entries = home->entries;
-    for (size_t lid = 0; lid < n_known; lid++)
-        entries[lid] = entries[lid] == LFT_DROP ? row[lid] : entries[lid];
-}
-
-static void remember_switch(Run *run, size_t s, bool is_first_routing)
-{
-    HomeTable *home = run->homes[s];
-    if (!home) {
-        home = run->homes[s] = g_new0(HomeTable, 1);
-        home->guid = run->request->snap->nodes[s].guid;
-        g_hash_table_insert(run->router->homes, &home->guid, home);
-    }
-    home->was_leaf |= run->level[s] == 0;
-    for_each_trunk (channel, &run->graph, s) {
-        bool *was_trunk = &home->was_trunk[channel_port(&run->graph, s, channel)];
-        run->routing->has_new_trunks |= !*was_trunk && !is_first_routing;
-        *was_trunk = true;
-    }
-}
-
-static void remember(Run *run)
-{
-    Router *router = run->router;
-    const Snapshot *snap = run->request->snap;
-    bool is_first_routing = router->hub == GUID_NONE;
-    if (run->request->afresh || found_new_leaves(run) ||
-        g_hash_table_size(router->homes) > 2 * MAX_SWITCHES) {
-        g_hash_table_remove_all(router->homes);
-        memset(run->homes, 0, snap->n_switches * sizeof *run->homes);
-    }
-    router->hub = run->hub;
-    remember_berths(run);
-
-    for (size_t s = 0; s < snap->n_switches; s++)
-        if (graph_serves(&run->graph, s))
-            remember_switch(run, s, is_first_routing);
-    parallel_for(run->request->machine.n_threads, snap->n_switches, remember_row, run);
+    g_clear_pointer(&router->last, run_free);
+    router->last = run;
 }
 
 static bool serves_a_switch(const Snapshot *snap)
 {
     for (size_t s = 0; s < snap->n_switches; s++)
-        if (node_port(snap, &snap->nodes[s], 0)->served)
+        if (node_is_served(snap, &snap->nodes[s]))
             return true;
     return false;
 }
 
 Routing *router_route(Router *router, const RouteRequest *request, GError **error)
 {
-    const Snapshot *snap = request->snap;
+    Snapshot *snap = request->snap;
     const Addresses *addresses = request->addresses;
     /* Tables never shrink, so that a host's absence changes nothing. */
     uint32_t n_remembered = MIN(router->berths->len, addresses->limit);
-    Lid top = (Lid)(MAX(addresses->top + 1U, n_remembered) - 1);
-    g_autoptr(Routing) routing = routing_new(snap->n_switches, top);
-    if (!serves_a_switch(snap))
-        return g_steal_pointer(&routing);
+    Routing *routing =
+        routing_new(snap->n_switches, (Lid)(MAX(addresses->top + 1U, n_remembered) - 1));
+    if (!serves_a_switch(snap)) {
+        for (size_t s = 0; s < snap->n_switches; s++)
+            routing->tables[s] = table_new_dropping(routing->n_lids);
+        return routing;
+    }
+    g_autoptr(Run) run = g_new(Run, 1);
+    *run = (Run){snapshot_ref(snap), routing, .climbs = g_new0(Climb, routing->n_lids)};
+    const Run *last = router->last;
+    find_exits(router, run, request);
+    find_allowed_hops(run, last && !request->afresh ? last->hub : GUID_NONE, request->machine);
+    choose_ports(router, run, request);
 
-    g_autofree HomeTable **homes = g_new(HomeTable *, snap->n_switches);
-    g_autofree Climb *climbs = g_new0(Climb, routing->n_lids);
-    for (size_t s = 0; s < snap->n_switches; s++)
-        homes[s] = g_hash_table_lookup(router->homes, &snap->nodes[s].guid);
-    Run run = {router, request, routing, homes, climbs, .hub = GUID_NONE};
-    find_exits(&run);
-    run_tree_engine(&run);
-
-    bool sound = routing_verify(routing, snap, addresses, request->machine.n_threads, error);
-    if (sound && !request->trial)
-        remember(&run);
-    graph_clear(&run.graph);
-    g_free(run.level);
-    return sound ? g_steal_pointer(&routing) : NULL;
+    run->proof = routing_verify(routing, snap, addresses, run->is_repair ? last->proof : NULL,
+                                request->machine.n_threads, error);
+    if (!run->proof)
+        return NULL;
+    routing_ref(routing);
+    if (!request->trial)
+        remember(router, g_steal_pointer(&run), request);
+    return routing;
 }

@@ -13,7 +13,7 @@ void router_free(Router *router);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Router, router_free)
 
 typedef struct {
-    const Snapshot *snap;
+    Snapshot *snap;
     const Addresses *addresses;
     const OldTable *installed; /* by switch: what it holds now; NULL if nothing is known */
     Machine machine;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/thread.h"
+#include "route/chooser.h"
 
 /* Spreading is serial, so its work is bounded: past this many paths priced, each entry is offered
  * fewer of its ports. Below half of it there is time for a second pass. */
@@ -62,7 +63,7 @@ KERNEL void forward(const Graph *graph, Traffic *traffic, Switch s, uint64_t own
     uint32_t own = own_lanes ? graph->hosts[s] : 0, n_switches = graph->n_switches;
     const Switch *peer = graph->peer + graph->first[s];
     const uint8_t *entries = traffic->entries[s];
-    int64_t *loads = traffic->loads + graph->first[s];
+    int64_t *loads = counting ? traffic->loads + graph->first[s] : NULL;
     Flows *waiting = traffic->waiting;
     uint64_t *waiting_lanes = traffic->waiting_lanes;
 
@@ -133,61 +134,13 @@ static void count_block(void *data, size_t block, unsigned worker)
     }
 }
 
-/* One entry, as it is being placed. */
-typedef struct {
-    const Graph *graph;
-    Traffic *traffic;
-    Switch s;
-    size_t lane;
-    int64_t flow;
-} Placing;
-
-static inline PortId next_channel(const Placing *placing, PortId channel)
+static void place(Spreader *spreader, const Placing *placing, const uint8_t *ports, size_t n_ports)
 {
-    Switch next = placing->graph->peer[channel];
-    return placing->graph->first[next] + placing->traffic->entries[next][placing->lane];
-}
-
-static void add_to_path(const Placing *placing, uint8_t port, int64_t flow)
-{
-    for (PortId channel = placing->graph->first[placing->s] + port;
-         placing->graph->peer[channel] != NO_SWITCH; channel = next_channel(placing, channel))
-        placing->traffic->loads[channel] += flow;
-}
-
-/* Squares, so that one hot channel outweighs several warm ones. Gives up on passing `beat`. */
-static uint64_t price_of_path(const Placing *placing, uint8_t port, uint64_t beat)
-{
-    enum { HIGHEST_USE = 1 << 25 };
-    uint64_t price = 0;
-    for (PortId channel = placing->graph->first[placing->s] + port;
-         price < beat && placing->graph->peer[channel] != NO_SWITCH;
-         channel = next_channel(placing, channel)) {
-        int64_t use = (placing->traffic->loads[channel] + placing->flow) *
-                      placing->graph->slowness[channel] / SLOWNESS_OF_FASTEST;
-        use = CLAMP(use, 0, HIGHEST_USE);
-        price += (uint64_t)(use * use);
-    }
-    return price;
-}
-
-static uint8_t place(Spreader *spreader, const Placing *placing, const uint8_t *ports, size_t count)
-{
-    uint8_t best = placing->traffic->entries[placing->s][placing->lane];
-    add_to_path(placing, best, -placing->flow);
-    uint64_t least = price_of_path(placing, best, UINT64_MAX);
-    size_t at = spreader->turn % count;
-    for (size_t offers = MIN(count, spreader->n_offers); offers > 0; offers--) {
-        uint64_t price = price_of_path(placing, ports[at], least);
-        if (price < least) {
-            least = price;
-            best = ports[at];
-        }
-        at = at + 1 == count ? 0 : at + 1;
-        spreader->turn++;
-    }
-    add_to_path(placing, best, placing->flow);
-    return best;
+    uint8_t *entry = &routing_row(spreader->routing, placing->from)[placing->lid];
+    chooser_add_to_path(placing, *entry, -placing->flow);
+    *entry = chooser_pick(placing, *entry, ports, n_ports, spreader->turn, spreader->n_offers);
+    chooser_add_to_path(placing, *entry, placing->flow);
+    spreader->turn += MIN(n_ports, spreader->n_offers);
 }
 
 static void place_entries(Spreader *spreader, size_t block, Switch s, bool descending)
@@ -204,9 +157,9 @@ static void place_entries(Spreader *spreader, size_t block, Switch s, bool desce
         if (to != ports_are_for)
             n_ports = hops_allowed_ports(spreader->hops, s, ports_are_for = to, ports);
         g_assert(n_ports > 1);
-        Placing placing = {spreader->graph, traffic, s, lane, traffic->passed[s][lane]};
-        traffic->entries[s][lane] = place(spreader, &placing, ports, n_ports);
-        routing_row(spreader->routing, s)[lid] = traffic->entries[s][lane];
+        Placing placing = {spreader->graph, spreader->routing, s, (Lid)lid,
+                           traffic->passed[s][lane]};
+        place(spreader, &placing, ports, n_ports);
     }
 }
 
@@ -247,6 +200,7 @@ void spread_load(Routing *routing, const Hops *hops, const uint64_t *open)
     g_autofree uint64_t *open_lanes = g_new0(uint64_t, n_blocks);
     Spreader spreader = {routing, hops, graph, open, n_blocks, traffic, open_lanes, 0, 0};
     count_loads(&spreader);
+    routing->loads = g_steal_pointer(&traffic->loads);
 
     spreader.n_offers = MAX(FEWEST_OFFERS, PATH_BUDGET / (traffic->n_open + 1));
     traffic->passed = g_new(Flows, graph->n_switches);
@@ -255,9 +209,6 @@ void spread_load(Routing *routing, const Hops *hops, const uint64_t *open)
             if (open_lanes[block])
                 spread_block(&spreader, block);
 
-    for (PortId channel = 0; channel < graph->n_channels; channel++)
-        if (graph->peer[channel] != NO_SWITCH && traffic->loads[channel] > 0)
-            routing->busiest_link = MAX(routing->busiest_link, (uint64_t)traffic->loads[channel]);
-    routing->loads = g_steal_pointer(&traffic->loads);
+    chooser_find_busiest_link(routing, graph);
     traffic_clear(traffic);
 }

@@ -6,20 +6,45 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "route/turns.h"
+
+/* Past one changed entry in this many, checking them all is quicker. */
+enum { SHARE_OF_ENTRIES = 128, ALWAYS_QUICK = 20000 };
+
+struct Proof {
+    Routing *routing;
+    Turns turns;
+    bool *is_served; /* by switch */
+};
 
 typedef struct {
     Block *entries;
-    uint64_t *turns;      /* by outgoing port of a switch: the set of ports taken at the next one */
+    uint64_t *taken;
     uint64_t first_fault; /* LID, then switch */
 } Worker;
 
 typedef struct {
-    const Routing *routing;
-    const Snapshot *snap;
-    Switch (*beyond)[UINT8_MAX + 1]; /* by switch and table entry: the next switch, if any */
-    size_t n_channels, n_words;
+    const Proof *proof;
     Worker *workers;
 } Verifier;
+
+void proof_free(Proof *proof)
+{
+    routing_unref(proof->routing);
+    turns_clear(&proof->turns);
+    g_free(proof->is_served);
+    g_free(proof);
+}
+
+static Proof *proof_new(Routing *routing, const Snapshot *snap)
+{
+    Proof *proof = g_new(Proof, 1);
+    *proof = (Proof){routing_ref(routing), .is_served = g_new0(bool, snap->n_switches + 1)};
+    turns_init(&proof->turns, snap);
+    for (size_t s = 0; s < snap->n_switches; s++)
+        proof->is_served[s] = node_port(snap, &snap->nodes[s], 0)->served;
+    return proof;
+}
 
 static bool check_exits(const Routing *routing, const Snapshot *snap, const Addresses *addresses,
                         GError **error)
@@ -37,173 +62,170 @@ static bool check_exits(const Routing *routing, const Snapshot *snap, const Addr
     return true;
 }
 
-static void map_trunks(Verifier *verifier)
+static inline Switch beyond_port(const Switch *beyond, size_t n_channels, size_t port)
 {
-    const Snapshot *snap = verifier->snap;
-    memset(verifier->beyond, 0xFF, snap->n_switches * sizeof *verifier->beyond);
-    for (size_t s = 0; s < snap->n_switches; s++) {
-        verifier->n_channels += snap->nodes[s].n_ports + 1U;
-        while (verifier->n_words * 64 <= snap->nodes[s].n_ports)
-            verifier->n_words *= 2;
-        for_each_port (port, snap, &snap->nodes[s]) {
-            if (port_carries(port) && port_on_switch(snap, port_peer(snap, port)))
-                verifier->beyond[s][port->number] = (Switch)port_peer(snap, port)->node;
-        }
-    }
+    return port < n_channels ? beyond[port] : NO_SWITCH;
 }
 
-/* A port past the end of the set is a fault that its own switch's check reports. */
-static inline void add_turn(uint64_t *turns, size_t n_words, size_t channel, size_t next_port)
+/* For an entry that leads to no other switch. */
+static inline bool ends_rightly(Exit exit, size_t s, size_t port)
 {
-    turns[channel * n_words + (next_port / 64 & (n_words - 1))] |= UINT64_C(1) << next_port % 64;
-}
-
-static void note_fault(Worker *worker, size_t lid, size_t s)
-{
-    worker->first_fault = MIN(worker->first_fault, lid << 16 | s);
+    return port == exit.port && (exit.at == s || exit.at == NO_SWITCH);
 }
 
 static inline __attribute__((always_inline)) void
-check_switch(const Verifier *verifier, Worker *worker, size_t s, size_t first, size_t n_words)
+check_switch(const Proof *proof, Worker *worker, size_t s, size_t first, size_t n_words)
 {
-    const Exit *exits = verifier->routing->exits + first;
-    const Switch *beyond = verifier->beyond[s];
+    const Turns *turns = &proof->turns;
+    const Exit *exits = proof->routing->exits + first;
+    const Switch *beyond = turns->beyond + turns->first[s];
     const Block *entries = worker->entries;
-    uint64_t *turns = worker->turns + verifier->snap->nodes[s].port_0 * n_words;
+    size_t n_channels = turns->first[s + 1] - turns->first[s];
+    uint64_t *taken = worker->taken + turns->first[s] * n_words;
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++) {
-        size_t port = entries[s][lane];
-        if (G_LIKELY(beyond[port] != NO_SWITCH))
-            add_turn(turns, n_words, port, entries[beyond[port]][lane]);
-        else if (port != exits[lane].port || (exits[lane].at != s && exits[lane].at != NO_SWITCH))
-            note_fault(worker, first + lane, s);
+        size_t port = entries[s][lane], next = beyond_port(beyond, n_channels, port);
+        if (G_LIKELY(next != NO_SWITCH))
+            turns_add(taken, n_words, port, entries[next][lane]);
+        else if (!ends_rightly(exits[lane], s, port))
+            worker->first_fault = MIN(worker->first_fault, (first + lane) << 16 | s);
     }
 }
 
 static void check_block(void *data, size_t block, unsigned worker_number)
 {
     const Verifier *verifier = data;
-    const Snapshot *snap = verifier->snap;
+    const Proof *proof = verifier->proof;
     Worker *worker = &verifier->workers[worker_number];
-    routing_gather(verifier->routing, block, worker->entries);
-    for (size_t s = 0; s < snap->n_switches; s++) {
-        if (!node_port(snap, &snap->nodes[s], 0)->served)
+    routing_gather(proof->routing, block, worker->entries);
+    for (size_t s = 0; s < proof->turns.n_switches; s++) {
+        if (!proof->is_served[s])
             continue;
-        if (verifier->n_words == 1)
-            check_switch(verifier, worker, s, block * LFT_BLOCK_SIZE, 1);
+        if (proof->turns.n_words == 1)
+            check_switch(proof, worker, s, block * LFT_BLOCK_SIZE, 1);
         else
-            check_switch(verifier, worker, s, block * LFT_BLOCK_SIZE, verifier->n_words);
+            check_switch(proof, worker, s, block * LFT_BLOCK_SIZE, proof->turns.n_words);
     }
 }
 
-static bool on_tree(const Verifier *verifier, const Port *port)
+static bool check_every_entry(Proof *proof, const Snapshot *snap, unsigned n_threads,
+                              GError **error)
 {
-    const Port *far = port_peer(verifier->snap, port);
-    const uint8_t *tree_port = verifier->routing->tree_port;
-    return verifier->beyond[port->node][port->number] != NO_SWITCH &&
-           (tree_port[port->node] == port->number || tree_port[far->node] == far->number);
-}
+    Turns *turns = &proof->turns;
+    g_autofree Worker *workers = g_new(Worker, n_threads);
+    for (Worker *worker = workers; worker < workers + n_threads; worker++)
+        *worker = (Worker){g_new(Block, snap->n_switches + 1), turns_new_sets(turns), UINT64_MAX};
+    parallel_for(n_threads, proof->routing->n_lids / LFT_BLOCK_SIZE, check_block,
+                 &(Verifier){proof, workers});
 
-/* A packet may enter a tree anywhere, so each pair of its links at a switch is a turn. */
-static void add_multicast_turns(const Verifier *verifier, const Node *node, uint64_t *turns)
-{
-    const Port *links[MAX_PORT_NUMBER];
-    size_t count = 0;
-    for_each_port (port, verifier->snap, node) {
-        if (on_tree(verifier, port))
-            links[count++] = port;
+    uint64_t first_fault = UINT64_MAX;
+    memset(turns->taken, 0, turns->n_channels * turns->n_words * sizeof *turns->taken);
+    for (Worker *worker = workers; worker < workers + n_threads; worker++) {
+        for (size_t i = 0; i < turns->n_channels * turns->n_words; i++)
+            turns->taken[i] |= worker->taken[i];
+        first_fault = MIN(first_fault, worker->first_fault);
+        g_free(worker->entries);
+        g_free(worker->taken);
     }
-    for (size_t in = 0; in < count; in++)
-        for (size_t out = 0; out < count; out++)
-            if (in != out)
-                add_turn(turns, verifier->n_words, links[in]->peer, links[out]->number);
-}
-
-/* Lists the channels that packets on this one go on to, and returns their count. */
-static size_t successors(const Verifier *verifier, const uint64_t *turns, PortId channel,
-                         PortId *list)
-{
-    const Port *port = &verifier->snap->ports[channel];
-    Switch next = verifier->beyond[port->node][port->number];
-    if (next == NO_SWITCH)
-        return 0;
-    size_t count = 0;
-    const Node *node = &verifier->snap->nodes[next];
-    for (size_t word = 0; word < verifier->n_words; word++) {
-        for (uint64_t bits = turns[channel * verifier->n_words + word]; bits; bits &= bits - 1) {
-            PortId number = (PortId)(word * 64) + (PortId)__builtin_ctzll(bits);
-            if (number <= node->n_ports)
-                list[count++] = node->port_0 + number;
-        }
-    }
-    return count;
-}
-
-/* Removes channels that nothing feeds until none is left, or only cycles and what they feed. */
-static bool check_acyclic(const Verifier *verifier, const uint64_t *turns, GError **error)
-{
-    g_autofree uint16_t *n_feeders = g_new0(uint16_t, verifier->n_channels);
-    g_autofree PortId *unfed = g_new(PortId, verifier->n_channels);
-    PortId list[MAX_PORT_NUMBER + 1];
-    size_t n_unfed = 0;
-    for (PortId channel = 0; channel < verifier->n_channels; channel++)
-        for (size_t n = successors(verifier, turns, channel, list); n-- > 0;)
-            n_feeders[list[n]]++;
-    for (PortId channel = 0; channel < verifier->n_channels; channel++)
-        if (!n_feeders[channel])
-            unfed[n_unfed++] = channel;
-    for (size_t i = 0; i < n_unfed; i++)
-        for (size_t n = successors(verifier, turns, unfed[i], list); n-- > 0;)
-            if (--n_feeders[list[n]] == 0)
-                unfed[n_unfed++] = list[n];
-
-    if (n_unfed == verifier->n_channels)
+    if (first_fault == UINT64_MAX)
         return true;
-    return error_set(error, ERR_INVALID, "a credit loop can block %zu channels",
-                     verifier->n_channels - n_unfed);
+    size_t lid = first_fault >> 16, s = (Switch)first_fault;
+    g_autofree char *port = name_port(snap->nodes[s].description, snap->nodes[s].guid,
+                                      routing_row(proof->routing, s)[lid]);
+    return error_set(error, ERR_INVALID, "packets for LID %zu are lost at %s", lid, port);
 }
 
-static bool check_all(Verifier *verifier, unsigned n_threads, GError **error)
+static bool check_entry(Proof *proof, size_t s, size_t lid)
 {
-    const Snapshot *snap = verifier->snap;
-    Worker *total = verifier->workers;
-    parallel_for(n_threads, verifier->routing->n_lids / LFT_BLOCK_SIZE, check_block, verifier);
-    for (const Worker *part = total + 1; part < total + n_threads; part++) {
-        for (size_t i = 0; i < verifier->n_channels * verifier->n_words; i++)
-            total->turns[i] |= part->turns[i];
-        total->first_fault = MIN(total->first_fault, part->first_fault);
-    }
-    if (total->first_fault != UINT64_MAX) {
-        size_t lid = total->first_fault >> 16, s = (Switch)total->first_fault;
-        g_autofree char *port = name_port(snap->nodes[s].description, snap->nodes[s].guid,
-                                          routing_row(verifier->routing, s)[lid]);
-        return error_set(error, ERR_INVALID, "packets for LID %zu are lost at %s", lid, port);
-    }
-    for (size_t s = 0; s < snap->n_switches; s++)
-        add_multicast_turns(verifier, &snap->nodes[s], total->turns);
-    return check_acyclic(verifier, total->turns, error);
+    Turns *turns = &proof->turns;
+    size_t port = routing_row(proof->routing, s)[lid];
+    Switch next =
+        beyond_port(turns->beyond + turns->first[s], turns->first[s + 1] - turns->first[s], port);
+    if (next == NO_SWITCH)
+        return ends_rightly(proof->routing->exits[lid], s, port);
+    turns_add(turns->taken, turns->n_words, turns->first[s] + port,
+              routing_row(proof->routing, next)[lid]);
+    return true;
 }
 
-bool routing_verify(const Routing *routing, const Snapshot *snap, const Addresses *addresses,
-                    unsigned n_threads, GError **error)
+/* A changed entry makes new turns for the neighbours that feed it too. */
+static bool check_changed_entry(Proof *proof, size_t s, size_t lid)
+{
+    const Turns *turns = &proof->turns;
+    bool is_sound = check_entry(proof, s, lid);
+    for (PortId channel = turns->first[s]; channel < turns->first[s + 1]; channel++)
+        if (turns->beyond[channel] != NO_SWITCH)
+            is_sound &= check_entry(proof, turns->beyond[channel], lid);
+    return is_sound;
+}
+
+/* *budget is the number of changed entries that are still worth checking one by one. */
+static bool check_changed_table(Proof *proof, const Proof *earlier, size_t s, size_t *budget)
+{
+    const Turns *turns = &proof->turns;
+    const uint8_t *now = routing_row(proof->routing, s), *before = routing_row(earlier->routing, s);
+    bool is_recabled =
+        memcmp(turns->beyond + turns->first[s], earlier->turns.beyond + turns->first[s],
+               (turns->first[s + 1] - turns->first[s]) * sizeof(Switch)) != 0;
+    bool is_sound = true;
+    for (size_t lid = 0; is_recabled && lid < proof->routing->n_lids; lid++)
+        is_sound &= check_entry(proof, s, lid);
+    for (size_t first = 0; now != before && first < proof->routing->n_lids; first += LFT_BLOCK_SIZE)
+        for (uint64_t lanes = block_difference(now + first, before + first); lanes && is_sound;
+             lanes &= lanes - 1)
+            is_sound =
+                --*budget && check_changed_entry(proof, s, first + (size_t)__builtin_ctzll(lanes));
+    return is_sound;
+}
+
+static bool is_comparable(const Proof *proof, const Proof *earlier)
+{
+    size_t n_switches = proof->turns.n_switches;
+    return earlier && earlier->turns.n_switches == n_switches &&
+           memcmp(earlier->turns.first, proof->turns.first, (n_switches + 1) * sizeof(PortId)) ==
+               0 &&
+           memcmp(earlier->is_served, proof->is_served, n_switches) == 0 &&
+           routing_has_same_exits(proof->routing, earlier->routing);
+}
+
+/* The earlier turns stay, even those that no entry takes now. That can only make a cycle where
+ * there is none, and any failure here leads to the full check. */
+static bool check_differences(Proof *proof, const Proof *earlier, const Snapshot *snap)
+{
+    Turns *turns = &proof->turns;
+    size_t bytes = turns->n_channels * turns->n_words * sizeof *turns->taken;
+    size_t budget = turns->n_switches * proof->routing->n_lids / SHARE_OF_ENTRIES + ALWAYS_QUICK;
+    memcpy(turns->taken, earlier->turns.taken, bytes);
+    for (size_t channel = 0; channel < turns->n_channels; channel++)
+        if (turns->beyond[channel] != earlier->turns.beyond[channel])
+            memset(turns->taken + channel * turns->n_words, 0,
+                   turns->n_words * sizeof *turns->taken);
+    g_autofree uint64_t *inherited = g_memdup2(turns->taken, bytes);
+
+    for (size_t s = 0; s < turns->n_switches; s++)
+        if (proof->is_served[s] && !check_changed_table(proof, earlier, s, &budget))
+            return false;
+    turns_add_tree(turns, snap, proof->routing->tree_port);
+    return !bytes || memcmp(inherited, turns->taken, bytes) == 0 || turns_count_blocked(turns) == 0;
+}
+
+static bool check_everything(Proof *proof, const Snapshot *snap, unsigned n_threads, GError **error)
+{
+    if (!check_every_entry(proof, snap, n_threads, error))
+        return false;
+    turns_add_tree(&proof->turns, snap, proof->routing->tree_port);
+    size_t n_blocked = turns_count_blocked(&proof->turns);
+    return !n_blocked ||
+           error_set(error, ERR_INVALID, "a credit loop can block %zu channels", n_blocked);
+}
+
+Proof *routing_verify(Routing *routing, const Snapshot *snap, const Addresses *addresses,
+                      const Proof *earlier, unsigned n_threads, GError **error)
 {
     if (!check_exits(routing, snap, addresses, error))
-        return false;
-    if (!snap->n_switches)
-        return true;
-
-    g_autofree Worker *workers = g_new(Worker, n_threads);
-    g_autofree void *beyond = g_malloc_n(snap->n_switches, (UINT8_MAX + 1) * sizeof(Switch));
-    Verifier verifier = {routing, snap, beyond, .n_words = 1, .workers = workers};
-    map_trunks(&verifier);
-    for (Worker *worker = workers; worker < workers + n_threads; worker++)
-        *worker = (Worker){g_new(Block, snap->n_switches),
-                           g_new0(uint64_t, verifier.n_channels * verifier.n_words), UINT64_MAX};
-
-    bool sound = check_all(&verifier, n_threads, error);
-    for (Worker *worker = workers; worker < workers + n_threads; worker++) {
-        g_free(worker->entries);
-        g_free(worker->turns);
-    }
-    return sound;
+        return NULL;
+    g_autoptr(Proof) proof = proof_new(routing, snap);
+    bool is_sound = (is_comparable(proof, earlier) && check_differences(proof, earlier, snap)) ||
+                    check_everything(proof, snap, n_threads, error);
+    return is_sound ? g_steal_pointer(&proof) : NULL;
 }

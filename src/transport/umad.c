@@ -36,7 +36,7 @@ typedef struct {
     GByteArray *outgoing;
     Huddle huddle;
     unsigned n_awaited; /* answers to our requests */
-    Thread *reader; /* NULL while the port is closed */
+    Thread *reader;     /* NULL while the port is closed */
 
     /* Shared with the reader. */
     Pool *pool;

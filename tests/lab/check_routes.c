@@ -132,8 +132,9 @@ static void print_moves(void)
         for (int host = 0; seen.switches[s].n_hosts && host < seen.n_hosts; host++) {
             Route was = trace(s, seen.hosts[host], true), is = trace(s, seen.hosts[host], false);
             forced += was.n_hops < 0;
-            needless += was.n_hops >= 0 && (was.n_hops != is.n_hops ||
-                                            memcmp(was.links, is.links, (size_t)is.n_hops * sizeof(int)) != 0);
+            needless += was.n_hops >= 0 &&
+                        (was.n_hops != is.n_hops ||
+                         memcmp(was.links, is.links, (size_t)is.n_hops * sizeof(int)) != 0);
         }
     }
     printf("\"forced_moves\": %ld, \"needless_moves\": %ld, ", forced, needless);
@@ -167,7 +168,8 @@ int main(int argc, char **argv)
            "\"lost_pairs\": %ld, \"lost_management\": %ld, \"credit_loop\": %s, "
            "\"busiest_link\": %ld, \"bandwidth\": %.4f}\n",
            seen.n_hosts, seen.n_switches, seen.inactive_ports, seen.bad_lids, verdict.lost_pairs,
-           verdict.lost_management, credit_loop ? "true" : "false", verdict.busiest_link, bandwidth());
+           verdict.lost_management, credit_loop ? "true" : "false", verdict.busiest_link,
+           bandwidth());
     return seen.inactive_ports || seen.bad_lids || verdict.lost_pairs || verdict.lost_management ||
            credit_loop || !seen.n_hosts;
 }

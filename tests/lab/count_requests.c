@@ -13,7 +13,7 @@ enum { SMP_CLASS = 1, GET = 1, SET = 2, FORWARDING_TABLE = 0x19 };
 static struct {
     _Atomic uint64_t requests, sets, table_blocks;
     _Atomic uint64_t last_request_ns, last_table_block_ns, longest_pause_ns;
-} *counts;
+} * counts;
 static int (*real_send)(int, int, void *, int, int, int);
 
 __attribute__((constructor)) static void map_counts(void)

@@ -22,7 +22,8 @@ static int by_guid(const void *a, const void *b)
 static int find_switch(const Seen *seen, uint64_t guid)
 {
     SeenSwitch key = {.node = &(ibnd_node_t){.guid = guid}};
-    SeenSwitch *found = bsearch(&key, seen->switches, (size_t)seen->n_switches, sizeof key, by_guid);
+    SeenSwitch *found =
+        bsearch(&key, seen->switches, (size_t)seen->n_switches, sizeof key, by_guid);
     return found ? (int)(found - seen->switches) : -1;
 }
 
@@ -87,7 +88,8 @@ void read_back(Seen *seen)
     seen->hosts = g_new(Target, N_LIDS);
     seen->others = g_new(Target, N_LIDS);
 
-    struct ibmad_port *port = mad_rpc_open_port(NULL, 0, (int[]){IB_SMI_CLASS, IB_SMI_DIRECT_CLASS}, 2);
+    struct ibmad_port *port =
+        mad_rpc_open_port(NULL, 0, (int[]){IB_SMI_CLASS, IB_SMI_DIRECT_CLASS}, 2);
     if (!port)
         die("cannot open a port");
     for (int s = 0; s < seen->n_switches; s++) {
@@ -114,7 +116,8 @@ void load_old_tables(Seen *seen, const char *path)
     if (!file)
         die("cannot read the --against file");
     uint8_t table[N_LIDS];
-    for (uint64_t guid; fread(&guid, sizeof guid, 1, file) == 1 && fread(table, N_LIDS, 1, file) == 1;)
+    for (uint64_t guid;
+         fread(&guid, sizeof guid, 1, file) == 1 && fread(table, N_LIDS, 1, file) == 1;)
         if (find_switch(seen, guid) >= 0)
             seen->switches[find_switch(seen, guid)].old_table = g_memdup2(table, N_LIDS);
     fclose(file);
