@@ -104,6 +104,12 @@ bool clock_step(Clock *clock, Micros limit)
     return false;
 }
 
+Micros clock_next_due(const Clock *clock)
+{
+    const Timer *timer = soonest(clock);
+    return timer ? timer->due : G_MAXINT64;
+}
+
 void timer_init(Timer *timer, Clock *clock, Callback *fire, void *data)
 {
     *timer = (Timer){.clock = clock, .fire = fire, .data = data};

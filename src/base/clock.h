@@ -27,6 +27,8 @@ Micros clock_now(const Clock *clock);
 /* Virtual clocks only. Fires the next timer and returns true if one is due by the time limit;
  * otherwise moves the time to limit. */
 bool clock_step(Clock *clock, Micros limit);
+/* When the next timer is due; G_MAXINT64 if none is running. */
+Micros clock_next_due(const Clock *clock);
 
 /* Embedded in its owner, who stops it before freeing it. It fires once for each start. Timers that
  * are due together fire in the order in which they were started. */

@@ -220,6 +220,38 @@ void port_setup_activate(Rollout *rollout)
     advance(rollout, PORT_ARMED);
 }
 
+static bool prepare_eviction(const Request *request, uint8_t *mad)
+{
+    const Rollout *rollout = request->owner;
+    const DevicePort *port = request->subject;
+    if (!subnet_address(rollout->subnet, port, mad, METHOD_SET, ATTR_PORT_INFO, port->number))
+        return false;
+    uint8_t *info = memcpy(mad + SMP_DATA_AT, port->info, SMP_DATA_SIZE);
+    port_info_make_neutral(info);
+    put(info, PORT_STATE, PORT_DOWN);
+    return true;
+}
+
+/* Whatever the answer, the trouble's next try reads the port. */
+static void finish_eviction(const Request *request, const uint8_t *data G_GNUC_UNUSED,
+                            unsigned status G_GNUC_UNUSED)
+{
+    put(((DevicePort *)request->subject)->info, PORT_STATE, PORT_DOWN);
+}
+
+void port_setup_evict_duplicates(Rollout *rollout)
+{
+    static const RequestKind kind = {prepare_eviction, finish_eviction, true};
+    g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
+    for (size_t i = 0; i < troubles->len; i++) {
+        const Trouble *trouble = troubles->pdata[i];
+        /* The first sighting may be a cable that moved in mid-sweep. */
+        if (trouble->kind == TROUBLE_DUPLICATE && trouble->n_tries > 1 &&
+            device_is_switch(trouble->port->device) && device_port_state(trouble->port) > PORT_INIT)
+            subnet_ask(rollout->subnet, &kind, rollout, trouble->port, 0);
+    }
+}
+
 void port_setup_note_absent(Rollout *rollout)
 {
     const Snapshot *snap = rollout->snap;

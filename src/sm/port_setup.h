@@ -12,5 +12,7 @@ void port_setup_addresses(Rollout *rollout);
 void port_setup_switch_ports(Rollout *rollout);
 void port_setup_arm(Rollout *rollout);
 void port_setup_activate(Rollout *rollout);
+/* A duplicate that is Active, as after subnets merge, uses another's LID. Its link is retrained. */
+void port_setup_evict_duplicates(Rollout *rollout);
 /* A port that the plan leaves out loses its groups, so it must join again when it is back. */
 void port_setup_note_absent(Rollout *rollout);

@@ -59,6 +59,8 @@ static bool prepare_get(const Request *request, uint8_t *mad, unsigned attribute
         subnet_address(discovery->subnet, port, mad, METHOD_GET, attribute, modifier))
         return true;
     port->device->is_suspect = port->device->must_reread = true;
+    if (!device_is_switch(port->device) && port->peer)
+        device_port_doubt(port->peer); /* only a probe leads to an adapter being read */
     return false;
 }
 

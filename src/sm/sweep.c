@@ -19,6 +19,7 @@ struct Sweep {
     Snapshot *snap;
     Plan *plan;
     Rollout rollout;
+    size_t n_ports_in_service; /* when the fabric last matched a plan */
     bool fabric_matches_plan, has_been_up;
     bool must_start_over;
     bool met_another_master;
@@ -52,6 +53,7 @@ static void forget_fabric(Sweep *sweep)
     g_clear_pointer(&sweep->plan, plan_unref);
     g_clear_pointer(&sweep->snap, snapshot_unref);
     inventory_forget_all(&sweep->parts.subnet->inventory);
+    sweep->n_ports_in_service = SIZE_MAX;
     sweep->fabric_matches_plan = sweep->must_start_over = false;
 }
 
@@ -237,6 +239,19 @@ static void log_new_links(const Sweep *sweep)
     }
 }
 
+/* Trying a bad node again and leaving it out again is no news. */
+static bool has_news(Sweep *sweep)
+{
+    const Snapshot *snap = sweep->snap;
+    size_t n_before = sweep->n_ports_in_service;
+    sweep->n_ports_in_service = 0;
+    for (const Port *port = snap->ports; port < snap->ports + snap->n_ports; port++)
+        sweep->n_ports_in_service += port_carries(port);
+    return sweep->n_ports_in_service != n_before || sweep->report.n_blocks_changed ||
+           sweep->report.order.look == LOOK_AT_EVERY_PORT || sweep->report.order.replans ||
+           troubles_next_retry(&sweep->parts.subnet->troubles) == G_MAXINT64;
+}
+
 static Step conclude(Sweep *sweep)
 {
     sweep->report.wants_another |= discovery_is_unfinished(&sweep->discovery);
@@ -250,7 +265,7 @@ static Step conclude(Sweep *sweep)
     sweep->has_been_up = true;
     sweep->parts.lids->is_renumbering = false;
     sweep->fabric_matches_plan = true;
-    return end_with(sweep, SWEEP_SUBNET_UP);
+    return end_with(sweep, has_news(sweep) ? SWEEP_SUBNET_UP : SWEEP_QUIET);
 }
 
 typedef enum { IF_DISCOVERING, IF_CHANGED, IF_MULTICAST_CHANGED, ALWAYS } Condition;
@@ -278,6 +293,7 @@ static const struct {
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_switch_ports},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
+    {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict_duplicates},
     {PHASE_PORTS, IF_CHANGED, .run = await_lid_file},
     {PHASE_PORTS, ALWAYS, .run = conclude},
 };
@@ -353,7 +369,7 @@ static void proceed(void *data)
 Sweep *sweep_new(const SweepParts *parts, SweepEnded *ended, void *data)
 {
     Sweep *sweep = g_new(Sweep, 1);
-    *sweep = (Sweep){*parts, ended, data, .router = router_new()};
+    *sweep = (Sweep){*parts, ended, data, .router = router_new(), .n_ports_in_service = SIZE_MAX};
     discovery_init(&sweep->discovery, parts->subnet);
     return sweep;
 }
