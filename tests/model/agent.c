@@ -27,6 +27,7 @@ static bool serve_node_info(const AgentRequest *request)
     const ModelPort *end = model_end_port(request->entry);
     const ModelNode *node = end->node;
     uint8_t *data = request->data;
+    request->entry->reregistered_in = 0; /* a manager that finds it anew may ask again */
     memset(data, 0, IB_SMP_DATA_SIZE);
     field_set(data, IB_NODE_BASE_VERS_F, 1);
     field_set(data, IB_NODE_CLASS_VERS_F, 1);

@@ -94,15 +94,16 @@ static void reset_link_fields(ModelPort *port, ModelSpeed top)
 
 static void reset_end_port_fields(ModelPort *port, ModelSpeed top)
 {
-    unsigned can = CAN_TRAP | CAN_MAP_SLS | CAN_SYSTEM_GUID | CAN_NOTICE_CHANGES;
+    unsigned can =
+        WIRE_CAN_TRAP | WIRE_CAN_MAP_SLS | WIRE_CAN_SYSTEM_GUID | WIRE_CAN_NOTICE_CHANGES;
     if (port->has_manager)
-        can |= CAN_BE_SM;
+        can |= WIRE_CAN_BE_SM;
     if (!port->node->is_switch)
-        can |= CAN_REREGISTER;
+        can |= WIRE_CAN_REREGISTER;
     if (top >= SPEED_FDR)
-        can |= CAN_EXTENDED_SPEEDS | (port->node->is_switch ? CAN_MULTICAST_TOP : 0);
+        can |= WIRE_CAN_EXTENDED_SPEEDS | (port->node->is_switch ? WIRE_CAN_MULTICAST_TOP : 0);
     if (speeds[top].capabilities2)
-        can |= CAN_MASK2;
+        can |= WIRE_CAN_MASK2;
     field_set(port->info, IB_PORT_CAPMASK_F, can);
     field_set(port->info, IB_PORT_CAPMASK2_F, speeds[top].capabilities2);
     field_set64(port->info, IB_PORT_GID_PREFIX_F, 0xFE80000000000000);

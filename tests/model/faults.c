@@ -57,7 +57,6 @@ void model_shift_guids(ModelNode *node, uint64_t offset)
     for (ModelPort *port = node->ports; port <= node->ports + node->n_ports; port++)
         if (port->guid)
             port->guid += offset;
-    model_reboot(node);
 }
 
 void model_describe(ModelNode *node, const char *description)

@@ -17,8 +17,8 @@ void model_power_off(ModelNode *node);
 void model_power_on(ModelNode *node);
 void model_reboot(ModelNode *node);
 
-/* Reboots the node with every GUID raised by offset. The difference of two nodes' GUIDs makes one a
- * clone of the other, and its negative undoes that. */
+/* Adds offset to every GUID of a node that is off. The difference of two nodes' GUIDs makes one a
+ * clone of the other. */
 void model_shift_guids(ModelNode *node, uint64_t offset);
 
 /* The host renames itself, and says so with trap 144. */

@@ -6,24 +6,18 @@ import os
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from lab import wait_for
 
 PEERS = Path(__file__).resolve().parents[2] / "build" / "peers"
 OPENSM = PEERS / "usr" / "sbin" / "opensm"
 OSMTEST = PEERS / "usr" / "sbin" / "osmtest"
 
 Command = Sequence[str | Path]
-
-
-def wait_until(condition: Callable[[], object], what: str, seconds: float = 60) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"waited {seconds} s for {what}")
-        time.sleep(0.01)
 
 
 @dataclass
@@ -37,9 +31,9 @@ class Manager:
             raise RuntimeError(f"the manager ended with {self.process.returncode}")
         return self.log.exists() and text in self.log.read_text(errors="replace")
 
-    def wait_for(self, text: str, seconds: float = 60) -> float:
+    def wait_for_line(self, text: str, seconds: float = 60) -> float:
         """Returns the time since the manager was started."""
-        wait_until(lambda: self.has_logged(text), text, seconds)
+        wait_for(text, lambda: self.has_logged(text), seconds)
         return time.monotonic() - self.started
 
 
@@ -81,13 +75,15 @@ class ModelFabric:
         return result.stdout
 
     @contextlib.contextmanager
-    def manager(self, program: Path, *options: str | Path, node: str = "") -> Iterator[Manager]:
-        """Runs opensm or tacet-sm, with a log and state of its own."""
+    def manager(self, program: Path, config: str = "", node: str = "") -> Iterator[Manager]:
+        """Runs opensm or tacet-sm, with files of its own. -d2 only makes OpenSM flush its log."""
         home = Path(tempfile.mkdtemp(dir=self.folder))
         places = dict.fromkeys(("OSM_CACHE_DIR", "OSM_TMP_DIR", "TACET_RUN_DIR"), str(home))
+        (home / "opensm.conf").write_text(config)
+        command: Command = [program, "-F", home / "opensm.conf", "-P", home / "partitions.conf",
+                            "-f", home / "log", *(["-d2"] if program == OPENSM else [])]
         started = time.monotonic()
-        with subprocess.Popen([program, "-F", "/dev/null", "-f", home / "log", *options],
-                              env=self.environment(node) | places, cwd=home,
+        with subprocess.Popen(command, env=self.environment(node) | places, cwd=home,
                               stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as process:
             try:
                 yield Manager(process, home / "log", started)

@@ -222,6 +222,7 @@ static void transmit(const ModelFile *file, const ModelMessage *message)
     if (!qp)
         qp = !wire_is_smp(mad->bytes);
     file->port->node->model->counts.requests += qp == 0 && !is_response(mad->bytes);
+    file->port->has_sent_own_trap |= field_get(mad->bytes, IB_MAD_METHOD_F) == IB_MAD_METHOD_TRAP;
     packet_send(file->port, &mad->peer, qp, message->qkey, mad->bytes, mad->length);
 }
 
@@ -350,9 +351,9 @@ void kernel_receive(ModelPacket *packet)
 
 static void advertise_manager(ModelPort *port, bool has_manager)
 {
-    unsigned others = model_port_get(port, IB_PORT_CAPMASK_F) & ~(unsigned)CAN_BE_SM;
+    unsigned others = model_port_get(port, IB_PORT_CAPMASK_F) & ~(unsigned)WIRE_CAN_BE_SM;
     port->has_manager = has_manager;
-    field_set(port->info, IB_PORT_CAPMASK_F, has_manager ? others | CAN_BE_SM : others);
+    field_set(port->info, IB_PORT_CAPMASK_F, has_manager ? others | WIRE_CAN_BE_SM : others);
     trap_local_change(port, 0);
 }
 

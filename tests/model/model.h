@@ -62,6 +62,7 @@ struct ModelPort {
     bool activated_itself;    /* on a data packet, and no manager has seen that yet */
     unsigned reregistered_in; /* 0, or 1 + n_managers as it was at its last ClientReregister */
     bool has_manager;         /* issm is held */
+    bool has_sent_own_trap;   /* software on it has, with a TID that the agent does not know */
     Timer training, lease;
     GSList *files, *traps;
     ModelHost *host;

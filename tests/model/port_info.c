@@ -43,7 +43,7 @@ static bool addresses_are_legal(const ModelPort *port, const uint8_t *data)
     if (model_is_base_port0(port) && (lmc || field_get(data, IB_PORT_STATE_F)))
         return model_breach(port, RULE_BASE_PORT_0, "it takes no LMC and no state");
     if (field_get(data, IB_PORT_CLIENT_REREG_F) &&
-        !(model_port_get(port, IB_PORT_CAPMASK_F) & CAN_REREGISTER))
+        !(model_port_get(port, IB_PORT_CAPMASK_F) & WIRE_CAN_REREGISTER))
         return model_breach(port, RULE_REREGISTER, "the port lacks the capability");
     return true;
 }

@@ -109,7 +109,7 @@ bool serve_lft(const AgentRequest *request)
 
 static bool has_multicast_top(const ModelNode *node)
 {
-    return model_port_get(node->ports, IB_PORT_CAPMASK_F) & CAN_MULTICAST_TOP;
+    return model_port_get(node->ports, IB_PORT_CAPMASK_F) & WIRE_CAN_MULTICAST_TOP;
 }
 
 static bool set_switch_info(ModelNode *node, const uint8_t *data)

@@ -108,7 +108,7 @@ static void trap_free(void *data)
 void trap_repress(ModelPort *port, const ModelPacket *packet)
 {
     uint64_t tid = field_get64(packet->mad, IB_MAD_TRID_F);
-    if (tid != tid_of((unsigned)tid))
+    if (tid != tid_of((unsigned)tid) && !port->has_sent_own_trap)
         model_breach(port, RULE_TRAP_REPRESS, "no trap had TID %#" PRIx64, tid);
     for (GSList *link = port->traps; link; link = link->next) {
         if (((PendingTrap *)link->data)->tid != tid)

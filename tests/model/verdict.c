@@ -6,20 +6,20 @@ typedef enum { UNWALKED, ON_THE_WAY, ARRIVES, IS_LOST, LOOPS } Fate;
 enum { TURN_OF_HOSTS = 1, TURN_OF_ANYONE = 2 };
 
 typedef struct {
-    bool reached, has_hosts;
+    bool reached, has_hosts, in_service;
     Fate fate;      /* of a packet for the LID at hand */
     uint8_t marked; /* the kinds of turn already marked onward for that LID */
     uint8_t *turns; /* by in port and out port */
     Fate *search;   /* by out port, in the search for a cycle */
-} Switch;
+} NodeState;
 
 typedef struct {
     const Model *model;
     const ModelPort *manager;
     ModelVerdict verdict;
-    Switch *by_node;
+    NodeState *by_node;
     GPtrArray *switches, *ends;
-    GHashTable *active_by_guid, *served_by_guid;
+    GHashTable *served_by_guid, *nodes_in_service;
 } Judge;
 
 #define FLAW(judge, name, port, lid) note_flaw(judge, &(judge)->verdict.name, #name, port, lid)
@@ -33,38 +33,40 @@ static void note_flaw(Judge *judge, unsigned *count, const char *name, const Mod
                    port->node->name, port->number, lid);
 }
 
-static Switch *state_of(const Judge *judge, const ModelNode *node)
+static NodeState *state_of(const Judge *judge, const ModelNode *node)
 {
     return &judge->by_node[node->index];
 }
 
-static bool carries_traffic(const ModelPort *port)
+/* Marks what Active links join to the manager, and counts those nodes by GUID. */
+static void find_service(Judge *judge, const ModelPort *entry)
 {
-    for (unsigned number = 1; !port->number && number <= port->node->n_ports; number++)
-        if (model_state(&port->node->ports[number]) == LINK_ACTIVE)
-            return true;
-    return port->number && model_state(port) == LINK_ACTIVE;
+    ModelNode *node = entry->node;
+    if (state_of(judge, node)->in_service)
+        return;
+    state_of(judge, node)->in_service = true;
+    unsigned count = GPOINTER_TO_UINT(g_hash_table_lookup(judge->nodes_in_service, &node->guid));
+    g_hash_table_insert(judge->nodes_in_service, &node->guid, GUINT_TO_POINTER(count + 1));
+    for (const ModelPort *port = node->ports + 1; port <= node->ports + node->n_ports; port++)
+        if ((node->is_switch || port == judge->manager) && model_state(port) == LINK_ACTIVE)
+            find_service(judge, port->peer);
 }
 
-static void find_active_guids(Judge *judge)
-{
-    for (ModelPort *port = NULL; (port = model_next_port(judge->model, port));)
-        if (model_is_end_port(port) && carries_traffic(port))
-            g_hash_table_add(judge->active_by_guid, &port->guid);
-}
-
+/* A node in service excuses the manager from serving another with its GUID. */
 static bool deserves_service(const Judge *judge, const ModelPort *port)
 {
-    const ModelPort *end = model_end_port(port);
-    bool is_clone =
-        !carries_traffic(end) && g_hash_table_contains(judge->active_by_guid, &end->guid);
-    return port->node->health == NODE_HEALTHY && !is_clone;
+    const ModelNode *node = port->node;
+    bool in_service = state_of(judge, node)->in_service;
+    unsigned n_twins =
+        GPOINTER_TO_UINT(g_hash_table_lookup(judge->nodes_in_service, &node->guid)) - in_service;
+    return node->health == NODE_HEALTHY &&
+           (n_twins == 0 || (in_service && model_state(port) == LINK_ACTIVE));
 }
 
 static void reach(Judge *judge, const ModelPort *port)
 {
     ModelNode *node = port->node;
-    Switch *state = state_of(judge, node);
+    NodeState *state = state_of(judge, node);
     if (!node->is_switch) {
         if (port != judge->manager || judge->ends->len == 0)
             g_ptr_array_add(judge->ends, (void *)port);
@@ -96,9 +98,9 @@ static void explore(Judge *judge)
         const ModelNode *node = g_ptr_array_index(judge->switches, i);
         bool will_tell = field_get(node->switch_info, IB_SW_STATE_CHANGE_F);
         for (const ModelPort *port = node->ports + 1; port <= node->ports + node->n_ports; port++) {
-            look_behind(judge, port);
             if (port->change_unread && !will_tell)
                 FLAW(judge, unread_changes, port, model_lid(port));
+            look_behind(judge, port);
         }
     }
 }
@@ -136,7 +138,7 @@ static const ModelPort *exit_for(const ModelNode *node, unsigned lid)
 
 static Fate walk(Judge *judge, const ModelNode *node, unsigned lid, const ModelPort *owner)
 {
-    Switch *state = state_of(judge, node);
+    NodeState *state = state_of(judge, node);
     if (!node->is_switch || !state->reached)
         return IS_LOST;
     if (state->fate != UNWALKED)
@@ -165,7 +167,7 @@ static void mark_turns(Judge *judge, const ModelNode *node, unsigned lid, uint8_
 static void judge_routes_to(Judge *judge, unsigned lid, const ModelPort *owner)
 {
     for (unsigned i = 0; i < judge->switches->len; i++) {
-        Switch *state = state_of(judge, g_ptr_array_index(judge->switches, i));
+        NodeState *state = state_of(judge, g_ptr_array_index(judge->switches, i));
         state->fate = UNWALKED;
         state->marked = 0;
     }
@@ -240,14 +242,15 @@ static void judge_routes(Judge *judge, const ModelPort **owners)
 ModelVerdict model_judge(const ModelPort *manager)
 {
     const Model *model = manager->node->model;
-    g_autofree Switch *by_node = g_new0(Switch, model->nodes->len);
+    g_autofree NodeState *by_node = g_new0(NodeState, model->nodes->len);
     g_autofree const ModelPort **owners = g_new0(const ModelPort *, WIRE_FIRST_MLID);
     g_autoptr(GPtrArray) switches = g_ptr_array_new(), ends = g_ptr_array_new();
-    g_autoptr(GHashTable) active_by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autoptr(GHashTable) served_by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
-    Judge judge = {model, manager, {0}, by_node, switches, ends, active_by_guid, served_by_guid};
 
-    find_active_guids(&judge);
+    g_autoptr(GHashTable) served_by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
+    g_autoptr(GHashTable) nodes_in_service = g_hash_table_new(g_int64_hash, g_int64_equal);
+    Judge judge = {model, manager, {0}, by_node, switches, ends, served_by_guid, nodes_in_service};
+
+    find_service(&judge, manager);
     explore(&judge);
     for (unsigned i = 0; i < ends->len; i++)
         judge_end_port(&judge, g_ptr_array_index(ends, i), owners);

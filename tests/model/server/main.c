@@ -39,13 +39,6 @@ static bool read_commands(Model *model, GString *pending)
     return true;
 }
 
-/* When the soonest timer is due. The horizon is a timer of the same clock, never due before. */
-static Micros next_due(const Timer *horizon)
-{
-    GSequence *timers = g_sequence_iter_get_sequence(horizon->place);
-    return ((Timer *)g_sequence_get(g_sequence_get_begin_iter(timers)))->due;
-}
-
 static void wait_for_work(const Server *server, GArray *waits, Micros delay)
 {
     g_array_set_size(waits, WAIT_CONNECTIONS);
@@ -53,7 +46,7 @@ static void wait_for_work(const Server *server, GArray *waits, Micros delay)
         GPollFD wait = connection_flush(g_ptr_array_index(server->connections, i));
         g_array_append_val(waits, wait);
     }
-    delay = MAX(delay, 0);
+    delay = CLAMP(delay, 0, SECONDS(3600));
     ppoll((struct pollfd *)waits->data, waits->len,
           &(struct timespec){delay / SECONDS(1), delay % SECONDS(1) * 1000}, NULL);
 }
@@ -66,13 +59,10 @@ static void serve(Model *model, int listener)
     g_array_append_val(waits, ((GPollFD){.fd = STDIN_FILENO, .events = G_IO_IN}));
     g_array_append_val(waits, ((GPollFD){.fd = listener, .events = G_IO_IN}));
     Server server = {.model = model, .connections = connections};
-    Timer horizon;
-    timer_init(&horizon, model->clock, NULL, NULL);
-    timer_start(&horizon, G_MAXINT64 / 2);
-
     Micros start = g_get_monotonic_time();
     for (bool open = true; open;) {
-        wait_for_work(&server, waits, next_due(&horizon) - (g_get_monotonic_time() - start));
+        wait_for_work(&server, waits,
+                      clock_next_due(model->clock) - (g_get_monotonic_time() - start));
         model_run_for(model, g_get_monotonic_time() - start - clock_now(model->clock));
         const GPollFD *ready = (GPollFD *)waits->data;
         for (unsigned i = connections->len; i-- > 0;)
@@ -85,7 +75,6 @@ static void serve(Model *model, int listener)
         if (ready[WAIT_INPUT].revents)
             open = read_commands(model, commands);
     }
-    timer_stop(&horizon);
 }
 
 static bool run(int argc, char **argv, GError **error)
