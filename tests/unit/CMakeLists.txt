@@ -2,7 +2,7 @@ tacet_unit_tests(base tacet_base)
 tacet_threaded(base_pool)
 
 if(TACET_FABRIC)
-  tacet_unit_tests(model tacet_model)
+  tacet_unit_tests(model tacet_trial)
 endif()
 
 if(TACET_JOBS)
