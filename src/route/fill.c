@@ -17,19 +17,22 @@ typedef struct {
     /* By LID, the destination switch and the apex, with hops->stride, an empty set, for none. */
     uint16_t *target, *aim;
     GArray *apexes;
-    uint64_t *sets; /* two arrays for each worker */
-    size_t sets_size;
+    uint64_t *sets; /* each worker's share of these two is for its Row */
+    uint8_t *soles;
 } Filler;
 
+/* What each worker knows of the switch that it is filling. A `sole` port is as sole_port gives it.
+ */
 typedef struct {
     const Filler *filler;
     Switch s;
     uint8_t *entries;
-    const uint64_t *allowed; /* by destination switch */
-    const uint64_t *to_apex; /* by apex: the ports that climb to it */
-    const PortId *backbone;  /* by LID: its channel down from this level; NULL at a leaf */
+    uint64_t *allowed; /* by destination switch */
+    uint8_t *sole;
+    uint8_t *sole_to_apex;  /* by apex: of the ports that climb to it */
+    const PortId *backbone; /* by LID: its channel down from this level; NULL at a leaf */
     unsigned last_rotated;
-    uint32_t n_aimed[UINT8_MAX + 1];
+    uint32_t n_aimed[UINT8_MAX + 1]; /* among ports that climb to the same apex */
 } Row;
 
 KERNEL bool has(const uint64_t *set, size_t n_words, size_t port)
@@ -44,32 +47,34 @@ KERNEL uint8_t sole_port(const uint64_t *set, size_t n_words)
     for (size_t word = 0; word < n_words; word++) {
         if (!set[word])
             continue;
-        if (port != LFT_DROP || set[word] & (set[word] - 1))
-            return 0;
-        port = (uint8_t)(word * 64 + (size_t)__builtin_ctzll(set[word]));
+        bool is_alone = (port == LFT_DROP) & !(set[word] & (set[word] - 1));
+        port = (uint8_t)((word * 64 + (size_t)__builtin_ctzll(set[word])) * is_alone);
     }
     return port;
 }
 
-KERNEL uint8_t next_in_rotation(Row *row, const uint64_t *set, size_t n_words)
+KERNEL unsigned next_in_rotation(const uint64_t *set, size_t n_words, unsigned last)
 {
-    size_t word = n_words == 1 ? 0 : row->last_rotated / 64;
-    uint64_t later = set[word] & ~UINT64_C(1) << row->last_rotated % 64;
-    while (!later) {
+    size_t word = n_words == 1 ? 0 : last / 64;
+    uint64_t later = set[word] & ~UINT64_C(1) << last % 64;
+    if (n_words == 1)
+        later = later ? later : set[0];
+    while (n_words > 1 && !later) {
         word = (word + 1) % n_words;
         later = set[word];
     }
-    row->last_rotated = (unsigned)word * 64 + (unsigned)__builtin_ctzll(later);
-    return (uint8_t)row->last_rotated;
+    return (unsigned)word * 64 + (unsigned)__builtin_ctzll(later);
 }
 
-static uint8_t least_aimed_at(const Row *row, const uint64_t *set, size_t n_words)
+/* For an apex that several ports climb to; LFT_DROP if none of them is allowed. */
+static uint8_t least_aimed_at(Row *row, const uint64_t *allowed, size_t apex, size_t n_words)
 {
     const Graph *graph = row->filler->hops->graph;
-    uint8_t best = 0;
+    uint8_t best = LFT_DROP;
     uint32_t least = UINT32_MAX;
     for (size_t word = 0; word < n_words; word++) {
-        for (uint64_t bits = set[word]; bits; bits &= bits - 1) {
+        for (uint64_t bits = allowed[word] & row->allowed[apex * n_words + word]; bits;
+             bits &= bits - 1) {
             uint8_t port = (uint8_t)(word * 64 + (size_t)__builtin_ctzll(bits));
             uint32_t use = (row->n_aimed[port] + 1) * graph->slowness[graph->first[row->s] + port];
             if (use < least) {
@@ -78,45 +83,38 @@ static uint8_t least_aimed_at(const Row *row, const uint64_t *set, size_t n_word
             }
         }
     }
+    row->n_aimed[best]++;
     return best;
 }
 
-/* The port towards or down the LID's backbone, or LFT_DROP if none is allowed. */
-KERNEL uint8_t backbone_port(Row *row, size_t lid, const uint64_t *allowed, size_t n_words)
-{
-    uint64_t climbing[MAX_SET_WORDS];
-    for (size_t word = 0; word < n_words; word++)
-        climbing[word] = allowed[word] & row->to_apex[row->filler->aim[lid] * n_words + word];
-    uint8_t port = sole_port(climbing, n_words);
-    if (port == 0)
-        port = least_aimed_at(row, climbing, n_words);
-    if (port != LFT_DROP) {
-        row->n_aimed[port]++;
-        return port;
-    }
-    if (!row->backbone)
-        return LFT_DROP;
-    PortId down = row->backbone[lid] - row->filler->hops->graph->first[row->s];
-    return has(allowed, n_words, down) ? (uint8_t)down : LFT_DROP;
-}
-
-/* Chooses for the given lanes of a block, and returns those that were left to rotation. */
+/* Chooses for the given lanes of a block, and returns those that were left to rotation. What the
+ * loop reads is copied out first, since a store of a byte could alias any of it. */
 KERNEL uint64_t choose(Row *row, size_t first, uint64_t lanes, size_t n_words)
 {
-    const Filler *filler = row->filler;
+    const uint16_t *target = row->filler->target + first, *aim = row->filler->aim + first;
+    const uint8_t *sole = row->sole, *sole_to_apex = row->sole_to_apex;
+    const uint64_t *sets = row->allowed;
+    const PortId *backbone = row->backbone, port_0 = row->filler->hops->graph->first[row->s];
+    uint8_t *entries = row->entries + first;
+    unsigned last_rotated = row->last_rotated;
     uint64_t open = 0;
     for (; lanes; lanes &= lanes - 1) {
-        size_t lid = first + (size_t)__builtin_ctzll(lanes);
-        const uint64_t *allowed = row->allowed + filler->target[lid] * n_words;
-        uint8_t port = sole_port(allowed, n_words);
+        size_t lane = (size_t)__builtin_ctzll(lanes);
+        if ((entries[lane] = sole[target[lane]]))
+            continue;
+        const uint64_t *allowed = sets + target[lane] * n_words;
+        size_t port = sole_to_apex[aim[lane]];
         if (port == 0)
-            port = backbone_port(row, lid, allowed, n_words);
-        if (port == LFT_DROP && sole_port(allowed, n_words) == 0) {
-            port = next_in_rotation(row, allowed, n_words);
+            port = least_aimed_at(row, allowed, aim[lane], n_words);
+        if (port == LFT_DROP && backbone)
+            port = backbone[first + lane] - port_0;
+        if (!has(allowed, n_words, port)) {
+            port = last_rotated = next_in_rotation(allowed, n_words, last_rotated);
             open |= lanes & -lanes;
         }
-        row->entries[lid] = port;
+        entries[lane] = (uint8_t)port;
     }
+    row->last_rotated = last_rotated;
     return open;
 }
 
@@ -145,9 +143,27 @@ KERNEL uint64_t keep_lanes(Row *row, const uint8_t *old, size_t first, uint64_t 
     return lanes;
 }
 
+KERNEL void find_sole_ports(Row *row, size_t n_words)
+{
+    const Filler *filler = row->filler;
+    size_t none = filler->hops->stride;
+    const uint64_t *allowed = row->allowed;
+    uint8_t *sole = row->sole;
+    for (size_t to = 0; to < none; to++)
+        sole[to] = sole_port(allowed + to * n_words, n_words);
+    for (size_t i = 0; i < filler->apexes->len; i++) {
+        Switch apex = g_array_index(filler->apexes, Switch, i);
+        row->sole_to_apex[apex] =
+            hops_way(filler->hops, row->s, apex) == WAY_UP ? sole[apex] : LFT_DROP;
+    }
+    memset(row->allowed + none * n_words, 0, n_words * sizeof *allowed);
+    sole[none] = row->sole_to_apex[none] = LFT_DROP;
+}
+
 KERNEL void fill_blocks(Row *row, size_t n_words)
 {
     const Filler *filler = row->filler;
+    find_sole_ports(row, n_words);
     const Table *home = filler->homes[row->s];
     OldTable installed = filler->installed ? filler->installed[row->s] : (OldTable){0};
     size_t n_blocks = filler->routing->n_lids / LFT_BLOCK_SIZE;
@@ -162,17 +178,6 @@ KERNEL void fill_blocks(Row *row, size_t n_words)
     }
 }
 
-static void find_ways_to_apexes(const Filler *filler, Switch s, const uint64_t *allowed,
-                                uint64_t *to_apex, size_t n_words)
-{
-    for (size_t i = 0; i < filler->apexes->len; i++) {
-        Switch apex = g_array_index(filler->apexes, Switch, i);
-        bool climbs = hops_way(filler->hops, s, apex) == WAY_UP;
-        for (size_t at = apex * n_words; at < (apex + 1) * n_words; at++)
-            to_apex[at] = climbs ? allowed[at] : 0;
-    }
-}
-
 static void fill_row(void *data, size_t s, unsigned worker)
 {
     const Filler *filler = data;
@@ -182,16 +187,16 @@ static void fill_row(void *data, size_t s, unsigned worker)
         return;
     }
     filler->routing->tables[s] = table_new(filler->routing->n_lids);
-    uint8_t *entries = routing_row(filler->routing, s);
     size_t n_words = port_set_words(hops->graph, s), level = hops->shape->level[s];
-    uint64_t *allowed = filler->sets + 2 * filler->sets_size * worker;
-    uint64_t *to_apex = allowed + filler->sets_size;
-    memset(allowed + hops->stride * n_words, 0, n_words * sizeof *allowed);
-    memset(to_apex + hops->stride * n_words, 0, n_words * sizeof *allowed);
-    hops_allowed_sets(hops, (Switch)s, allowed);
-    find_ways_to_apexes(filler, (Switch)s, allowed, to_apex, n_words);
-
-    Row row = {filler, (Switch)s, entries, allowed, to_apex, .last_rotated = (unsigned)s % 61};
+    size_t n_sets = hops->stride + 1;
+    Row row = {.filler = filler,
+               .s = (Switch)s,
+               .entries = routing_row(filler->routing, s),
+               .allowed = filler->sets + worker * n_sets * MAX_SET_WORDS,
+               .sole = filler->soles + worker * n_sets * 2,
+               .sole_to_apex = filler->soles + worker * n_sets * 2 + n_sets,
+               .last_rotated = (unsigned)s % 61};
+    hops_allowed_sets(hops, row.s, row.allowed);
     if (level > 0 && level <= MAX_BACKBONE_HOPS)
         row.backbone = filler->backbones->down + (level - 1) * filler->backbones->n_lids;
     if (n_words == 1)
@@ -220,14 +225,15 @@ static void index_lids(Filler *filler)
 uint64_t *fill_tables(Routing *routing, const Hops *hops, const Backbones *backbones,
                       Table *const *homes, const OldTable *installed)
 {
-    size_t sets_size = (hops->stride + 1) * MAX_SET_WORDS;
+    size_t n_sets = (hops->stride + 1) * hops->machine.n_threads;
     uint64_t *open = g_new0(uint64_t, (size_t)routing->n_switches * routing->n_lids / 64);
     g_autofree uint16_t *target = g_new(uint16_t, routing->n_lids);
     g_autofree uint16_t *aim = g_new(uint16_t, routing->n_lids);
     g_autoptr(GArray) apexes = g_array_new(FALSE, FALSE, sizeof(Switch));
-    g_autofree uint64_t *sets = g_new(uint64_t, 2 * sets_size * hops->machine.n_threads);
+    g_autofree uint64_t *sets = g_new(uint64_t, n_sets * MAX_SET_WORDS);
+    g_autofree uint8_t *soles = g_new(uint8_t, n_sets * 2);
     Filler filler = {routing, hops, backbones, homes, installed, open,
-                     target,  aim,  apexes,    sets,  sets_size};
+                     target,  aim,  apexes,    sets,  soles};
     index_lids(&filler);
     parallel_for(hops->machine.n_threads, routing->n_switches, fill_row, &filler);
 

@@ -105,13 +105,20 @@ void inventory_name_end_port(Inventory *inventory, DevicePort *port, Guid guid)
     inventory->changed = true;
 }
 
+static void set_peer(DevicePort *port, DevicePort *peer)
+{
+    port->peer = peer;
+    port->peer_device = peer->device;
+    port->peer_number = peer->number;
+    port->claim = NULL;
+}
+
 void inventory_link(Inventory *inventory, DevicePort *a, DevicePort *b)
 {
     inventory_cut(inventory, a);
     inventory_cut(inventory, b);
-    a->peer = b;
-    b->peer = a;
-    a->claim = b->claim = NULL;
+    set_peer(a, b);
+    set_peer(b, a);
     inventory->changed = inventory->paths_are_stale = true;
 }
 
@@ -138,7 +145,7 @@ void inventory_cut_failed(Inventory *inventory, DevicePort *port)
 
 static void reach_beyond(DevicePort *port, GPtrArray *queue)
 {
-    Device *parent = port->device, *child = port->peer ? port->peer->device : NULL;
+    Device *parent = port->device, *child = port->peer ? port->peer_device : NULL;
     if (!child || child->is_reachable || parent->hops == SMP_MAX_HOPS)
         return;
     child->is_reachable = true;

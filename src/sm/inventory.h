@@ -11,10 +11,12 @@ struct DevicePort {
     uint8_t info[SMP_DATA_SIZE]; /* PortInfo */
     Device *device;
     DevicePort *peer;
-    DevicePort *claim; /* what a probe found behind it, until that end confirms it */
-    Guid guid;         /* of an end port */
+    Device *peer_device; /* this and peer_number spare the walks over all ports a cache miss each */
+    DevicePort *claim;   /* what a probe found behind it, until that end confirms it */
+    Guid guid;           /* of an end port */
+    Guid expected; /* the switch that last claimed it, and so the likely target of its probe */
     uint32_t challenged_in;
-    uint8_t number;
+    uint8_t number, peer_number;
     bool is_read : 1;
     bool needs_probe : 1;
     bool just_linked : 1; /* by the probe that found its device, so it needs none of its own */

@@ -105,7 +105,7 @@ static void take_answer(Rollout *rollout, DevicePort *port, const uint8_t *info,
                             STATUS_BAD_VALUE);
     } else {
         memcpy(port->info, info, SMP_DATA_SIZE);
-        port->is_configured = port->has_reregistered = true;
+        port->is_configured = true;
     }
 }
 
@@ -132,6 +132,7 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
     Rollout *rollout = request->owner;
     DevicePort *port = request->subject;
     bool may_be_fine = request->index || device_port_state(port) == PORT_ACTIVE;
+    port->has_reregistered |= data && !request->index;
     if (data)
         take_answer(rollout, port, data, request->index);
     else if (status != STATUS_SILENCE && may_be_fine)
@@ -145,7 +146,8 @@ static const RequestKind set_port = {prepare_set, finish_set, false};
 /* A port is set once each time that it comes up, whether or not every field then reads back. */
 static void configure(Rollout *rollout, DevicePort *port)
 {
-    if (port->is_configured && holds_address(rollout, port, port->info))
+    if (port->is_configured && holds_address(rollout, port, port->info) &&
+        !must_reregister(rollout, port))
         return;
     uint8_t has[SMP_DATA_SIZE], wants[SMP_DATA_SIZE];
     memcpy(has, port->info, sizeof has);

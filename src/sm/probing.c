@@ -102,6 +102,7 @@ static void meet_again(Discovery *discovery, DevicePort *port, DevicePort *far)
     } else {
         inventory_cut(inventory, port);
         port->claim = far;
+        far->expected = port->device->guid;
         g_ptr_array_add(discovery->claimants, port);
     }
 }
@@ -126,9 +127,28 @@ static TroubleKind vet(const Discovery *discovery, const DevicePort *port, const
     return reading_gave_up_on(discovery, known) ? TROUBLE_SILENT : TROUBLE_NONE;
 }
 
+static Lane *likely_lane(const Discovery *discovery, const DevicePort *port)
+{
+    Device *target = port->peer ? port->peer->device
+                     : port->expected
+                         ? inventory_find(&discovery->subnet->inventory, port->expected)
+                         : NULL;
+    return target ? &target->lane : NULL;
+}
+
+/* The request's index tells whether it is in a device's lane. The lane for unknown targets is the
+ * bottleneck of discovery, so a probe leaves it if its target has become known meanwhile. */
 static bool prepare_probe(const Request *request, uint8_t *mad)
 {
+    const Discovery *discovery = request->owner;
     DevicePort *port = request->subject;
+    Lane *lane = request->index ? NULL : likely_lane(discovery, port);
+    if (lane) {
+        Request moved = *request;
+        moved.index = true;
+        requests_submit(discovery->subnet->requests, lane, moved);
+        return false;
+    }
     Path path;
     if (!path_beyond_port(port, &path)) {
         device_port_doubt(port);
@@ -175,10 +195,10 @@ void probing_behind(Discovery *discovery, DevicePort *port)
     }
     /* A node that has been silent before must not hold up every sweep for the full retries. */
     bool was_silent = !port->peer && troubles_of(&subnet->troubles, port) == TROUBLE_SILENT;
-    Lane *lane = port->peer ? &port->peer->device->lane : NULL;
-    requests_submit(
-        subnet->requests, lane,
-        (Request){was_silent ? &brief : &patient, &subnet->batch, discovery, port, 0, NULL});
+    Lane *lane = likely_lane(discovery, port);
+    requests_submit(subnet->requests, lane,
+                    (Request){was_silent ? &brief : &patient, &subnet->batch, discovery, port,
+                              lane != NULL, NULL});
 }
 
 /* Returns whether the claim is still open. */

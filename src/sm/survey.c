@@ -44,7 +44,7 @@ static void draft_port(const Survey *survey, const DevicePort *source)
         port->mtu = MIN(port->mtu, mtu_in(source->info, PORT_NEIGHBOR_MTU));
 }
 
-static void draft_device(Survey *survey, Device *device)
+static void draft_node(Survey *survey, Device *device)
 {
     Node node = {.guid = device->guid,
                  .type = device->type,
@@ -53,23 +53,24 @@ static void draft_device(Survey *survey, Device *device)
                  .mft_capacity = get16(device->switch_info, SWITCH_MFT_CAPACITY),
                  .description = device->description ? device->description : ""};
     device->drafted_as = snapshot_draft_add(survey->draft, &node);
-    if (device_is_switch(device)) {
+}
+
+static void draft_ports(Survey *survey, Device *device)
+{
+    bool is_switch = device_is_switch(device), is_ready = !is_switch || device->ports[0].is_read;
+    for_each_device_port (port, device) {
+        bool is_present = port->peer || port == survey->subnet->inventory.own_port;
+        if (is_switch || is_present)
+            draft_port(survey, port);
+        if (!is_switch && is_present)
+            draft_end_port(survey, port, device_port_state(port) == PORT_ACTIVE);
+        if (port->peer && is_ready && device_port_state(port) >= PORT_INIT)
+            drafted(survey, port)->peer = port->peer_device->drafted_as + port->peer_number;
+    }
+    if (is_switch) {
         draft_port(survey, device->ports);
         draft_end_port(survey, device->ports, device_is_live(device));
     }
-    for_each_device_port (port, device) {
-        bool is_present = port->peer || port == survey->subnet->inventory.own_port;
-        if (device_is_switch(device) || is_present)
-            draft_port(survey, port);
-        if (!device_is_switch(device) && is_present)
-            draft_end_port(survey, port, device_port_state(port) == PORT_ACTIVE);
-    }
-}
-
-static bool is_ready(const Survey *survey, const DevicePort *port)
-{
-    return drafted(survey, port)->state >= PORT_INIT &&
-           (!device_is_switch(port->device) || port->device->ports[0].is_read);
 }
 
 static void mark_link(void *data, const DevicePort *port, LinkUse use)
@@ -78,23 +79,32 @@ static void mark_link(void *data, const DevicePort *port, LinkUse use)
     near->use = far->use = (uint8_t)MAX(near->use, use);
 }
 
-static void draft_link(Survey *survey, DevicePort *port)
+static void review_idle_link(Survey *survey, DevicePort *port)
 {
-    if (!is_ready(survey, port) || !is_ready(survey, port->peer))
-        return;
-    Port *near = drafted(survey, port), *far = drafted(survey, port->peer);
-    near->peer = drafted_id(port->peer);
-    far->peer = drafted_id(port);
-    near->mtu = far->mtu = MIN(near->mtu, far->mtu);
-    near->rate = far->rate =
-        link_rate_mbps(near->rate) < link_rate_mbps(far->rate) ? near->rate : far->rate;
-
-    if (MAX(near->state, far->state) == PORT_ACTIVE)
-        survey->has_active_trunk |= device_port_is_trunk(port);
-    else if (hold_keeps_out(survey->hold, survey->lids, &survey->subnet->inventory, port))
+    if (hold_keeps_out(survey->hold, survey->lids, &survey->subnet->inventory, port))
         mark_link(survey, port, LINK_HELD);
     else if (device_port_is_trunk(port) && port->device != port->peer->device)
         g_ptr_array_add(survey->coming_up, port);
+}
+
+/* A link counts only if both of its ends are up. */
+static void match_ends(Survey *survey, Port *ports, PortId id)
+{
+    Port *near = &ports[id], *far = &ports[near->peer];
+    if (far->peer == NO_ID)
+        near->peer = NO_ID;
+    if (far->peer == NO_ID || far < near)
+        return;
+    near->mtu = far->mtu = MIN(near->mtu, far->mtu);
+    if (near->rate.lanes != far->rate.lanes || near->rate.speed != far->rate.speed)
+        near->rate = far->rate =
+            link_rate_mbps(near->rate) < link_rate_mbps(far->rate) ? near->rate : far->rate;
+
+    Device *device = survey->subnet->inventory.devices->pdata[near->node];
+    if (MAX(near->state, far->state) != PORT_ACTIVE)
+        review_idle_link(survey, &device->ports[near->number]);
+    else if (near->guid == GUID_NONE && far->guid == GUID_NONE)
+        survey->has_active_trunk = true;
 }
 
 static void draft_all(Survey *survey)
@@ -102,13 +112,13 @@ static void draft_all(Survey *survey)
     const Inventory *inventory = &survey->subnet->inventory;
     survey->draft = snapshot_draft_new(inventory->devices->len, inventory->n_ports);
     for_each_device (device, inventory)
-        draft_device(survey, device);
-    for_each_device (device, inventory) {
-        for_each_device_port (port, device) {
-            if (port->peer && drafted(survey, port)->peer == NO_ID)
-                draft_link(survey, port);
-        }
-    }
+        draft_node(survey, device);
+    for_each_device (device, inventory)
+        draft_ports(survey, device);
+    Port *ports = snapshot_draft_port(survey->draft, 0);
+    for (PortId id = 0; id < inventory->n_ports; id++)
+        if (ports[id].peer != NO_ID)
+            match_ends(survey, ports, id);
 }
 
 static Snapshot *seal(Survey *survey)
