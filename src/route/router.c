@@ -26,6 +26,8 @@ typedef struct {
     Proof *proof;
     Climb *climbs; /* by LID */
     Guid hub;      /* to be taken whenever it is there */
+    /* Faults too can change what looks like a leaf, but only new hosts make that last. */
+    bool has_new_hosts;
     bool is_repair;
 } Run;
 
@@ -87,6 +89,7 @@ static void find_exits(const Router *router, Run *run, const RouteRequest *reque
         if (!exit)
             continue;
         run->routing->exits[lid] = (Exit){(Switch)exit->node, exit->number};
+        run->has_new_hosts |= exit->number != 0 && berth->at == GUID_NONE;
         if (berth->at == port_node(snap, exit)->guid && !request->afresh)
             run->climbs[lid] = berth->climb;
     }
@@ -100,7 +103,7 @@ static Switch find_hub(Run *run, Guid usual)
     bool is_there = s < snap->n_switches && graph_serves(&run->graph, s);
     Switch hub =
         is_there && run->level[s] == 0 ? (Switch)s : shape_choose_hub(&run->graph, run->level);
-    run->hub = !is_there && usual != GUID_NONE ? usual : snap->nodes[hub].guid;
+    run->hub = usual != GUID_NONE && !(is_there && run->has_new_hosts) ? usual : snap->nodes[hub].guid;
     return hub;
 }
 
@@ -172,7 +175,7 @@ static void remember(Router *router, Run *run, const RouteRequest *request)
 {
     if (request->afresh)
         homes_forget(&router->homes);
-    if (!run->is_repair)
+    if (run->has_new_hosts)
         homes_review(&router->homes, run->snap, run->level);
     run->routing->has_new_trunks =
         homes_note_shape(&router->homes, &run->graph, run->level) && router->last;

@@ -112,6 +112,9 @@ static void store_port_info(Inventory *inventory, DevicePort *port, const uint8_
                                       : port_info_state(info) <= PORT_INIT;
     if (is_fresh)
         port->is_configured = port->has_default_key = port->has_reregistered = false;
+    /* A top that a resent Set has put back can hide a reboot; a lost LID cannot. */
+    if (is_fresh && port->number == 0)
+        device_forget_tables(port->device);
     memcpy(port->info, info, sizeof port->info);
     port->is_read = true;
     port->needs_sm_query =

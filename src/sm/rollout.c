@@ -70,7 +70,9 @@ void rollout_port_failed(Rollout *rollout, DevicePort *port, const char *what, u
 
 void rollout_note_success(Rollout *rollout)
 {
-    for (size_t s = 0; s < rollout->snap->n_switches; s++)
+    for (size_t s = 0; s < rollout->snap->n_switches; s++) {
         rollout->devices[s]->n_write_failures = 0;
+        rollout->devices[s]->was_live = device_is_live(rollout->devices[s]);
+    }
     troubles_drop_mended(&rollout->subnet->troubles);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-pytest_plugins = ["joblab.fixtures"]
+pytest_plugins = ["lab.fixtures", "joblab.fixtures"]
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import itertools
 import json
 import os
 import re
+import signal
 import struct
 import subprocess
 import tempfile
@@ -85,6 +86,7 @@ class Fabric(ExitStack):
             self.env[f"{tool}_OPTIONS"] = f"suppressions={self.folder / tool}"
         self.env["ASAN_OPTIONS"] += ":verify_asan_link_order=0"
         self.marks = itertools.count()
+        self.managers: list["Manager"] = []
         self.log = self.folder / "ibsim.log"
         try:
             self.sim = self.start_simulator()
@@ -144,6 +146,10 @@ class Fabric(ExitStack):
             raise RuntimeError(result.stderr[-2000:])
         return {**json.loads(result.stdout), "sound": result.returncode == 0}
 
+    def cable(self, verb: str, description: str, port: int = 0) -> None:
+        """Unlink or ReLink one port of a node, or all of them."""
+        self.console(f'{verb} "{self.name(description)}"' + (f"[{port}]" if port else ""))
+
     def links(self) -> list[tuple[End, End]]:
         """Each link twice, once from each end."""
         end = r"(CA|SW|RT) +(\d+) +(\d+) (0x\w+)"
@@ -174,7 +180,7 @@ class Manager:
     def __init__(self, fabric: Fabric, *flags: Word, program: str = "tacet-sm", name: str = "sm",
                  host: str = "", config: str = "", stdin: Stream = subprocess.DEVNULL,
                  stdout: Optional[Stream] = None) -> None:
-        self.fabric, self.folder = fabric, fabric.folder / name
+        self.fabric, self.folder, self.program = fabric, fabric.folder / name, program
         self.folder.mkdir(exist_ok=True)
         self.log_file, self.count_file = self.folder / "log", self.folder / "counts"
         self.config, self.output = self.folder / "opensm.conf", self.folder / "output"
@@ -194,6 +200,7 @@ class Manager:
         command += ["-F", self.config, "-P", self.folder / "partitions.conf", "-f", self.log_file]
         self.started = time.monotonic()
         self.process = fabric.start([*command, *flags], self.output, env, stdin, stdout)
+        fabric.managers.append(self)
 
     @property
     def log(self) -> str:
@@ -221,6 +228,19 @@ class Manager:
             raise RuntimeError(result.stderr)
         answer: Json = json.loads(result.stdout)
         return answer
+
+    def up(self) -> "Manager":
+        self.wait_up()
+        return self
+
+    def reload(self, config: str) -> None:
+        """By SIGHUP, and until it has either succeeded or failed."""
+        def count() -> int:
+            return len(re.findall("Settings reloaded|Reload failed", self.log))
+        before = count()
+        self.config.write_text(config)
+        self.process.send_signal(signal.SIGHUP)
+        wait_for("the reload", lambda: count() > before)
 
     def settle(self) -> None:
         """Until it has seen and dealt with all that has happened, whether or not a trap came."""

@@ -1,0 +1,85 @@
+"""Flags and opensm.conf, with no fabric."""
+
+import subprocess
+
+import pytest
+
+pytestmark = pytest.mark.sanitized
+
+
+@pytest.fixture
+def run(build, tmp_path):
+    """Every call also passes -c or --check-config, or fails, so none opens a device."""
+    def run(text, *flags):
+        (tmp_path / "opensm.conf").write_bytes(text.encode() if isinstance(text, str) else text)
+        return subprocess.run([build / "bin/tacet-sm", "-F", "opensm.conf", "-P", "none", *flags],
+                              cwd=tmp_path, capture_output=True, text=True)
+    return run
+
+
+@pytest.fixture
+def written(run, tmp_path):
+    def written(text, *flags):
+        result = run(text, *flags, "-c", "out.conf")
+        assert result.returncode == 0, result.stderr
+        return (tmp_path / "out.conf").read_text()
+    return written
+
+
+def test_a_written_file_loads_back_and_only_its_owner_reads_it(written, tmp_path):
+    first = written("log_prefix \"a # b\"\nsm_key 0x77", "-p", "9", "-R", "ftree,updn", "-l", "2")
+    assert all(line in first.splitlines() for line in [
+        'log_prefix "a # b"', "sm_key 0x0000000000000077", "sm_priority 9", "lmc 2"])
+    assert written(first) == first
+    assert (tmp_path / "out.conf").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize("text", [
+    "\ufeffsm_priority 5\r\nsweep_on_trap FALSE\r\n", "# banner\n\n  SM_Priority\t0x5 # why\n"
+    "sweep_on_trap no", "sm_priority=5\nsweep_on_trap = \"false\"\nlog_file (null)\n"])
+def test_a_file_reads_the_same_however_it_was_saved(written, text):
+    assert written(text) == written("sm_priority 5\nsweep_on_trap FALSE\n") != written("")
+
+
+@pytest.mark.parametrize("flags", ["-p 5 -n 8", "-p5 -maxsmps 8", "--prio 5 --maxsmps=8 -d2 -Q"])
+def test_flags_take_opensms_spellings_and_override_the_file(written, flags):
+    assert written("sm_priority 1", *flags.split()) == written("sm_priority 5\nmax_wire_smps 8")
+
+
+@pytest.mark.parametrize("text, cause", [
+    ("\nsm_priority 99", "opensm.conf:2: sm_priority 99: expected a whole number from 0 to 15"),
+    ("sweep_interval 10s", "opensm.conf:1: sweep_interval 10s: expected a whole number"),
+    ("sm_priorty 5", "opensm.conf:1: there is no setting sm_priorty; did you mean sm_priority?"),
+    ("routing_engine ftre", "try ftree"), ("console maybe", "one of off, local"),
+    ("lmc", "needs a value"), ("sm_key secret", "sm_key (hidden)"), ("m_key 1", "cannot protect"),
+    ("lmc 1".encode("utf-16"), "UTF-16"), ("#" * 2_000_000, "longer than the limit")],
+    ids=lambda text: repr(text[:16]))
+def test_the_check_fails_with_the_cause(run, text, cause):
+    result = run(text, "--check-config")
+    assert result.returncode == 1 and cause in result.stderr
+
+
+def test_tenants_are_never_put_together_unasked(run, tmp_path):
+    (tmp_path / "none").write_text("# tenants\nblue=0x10 : 0x1234;\n")
+    assert "none:2: " in run("", "--check-config").stderr
+
+
+@pytest.mark.parametrize("flag", ["--bogus", "-p99", "stray", "--lmc"])
+def test_a_bad_flag_is_a_usage_error(run, flag):
+    result = run("", "--check-config", flag)
+    assert result.returncode == 2 and "--help" in result.stderr
+
+
+def test_opensms_own_template_passes(run, tmp_path):
+    subprocess.run(["opensm", "-F", "/dev/null", "-c", tmp_path / "template"], check=True,
+                   stdout=subprocess.DEVNULL)
+    result = run((tmp_path / "template").read_text(), "--check-config")
+    assert result.returncode == 0 and result.stderr.count("\n") == 1, result.stderr
+
+
+def test_real_sites_files_pass(run, shared_data):
+    files = sorted(shared_data.glob("configs/opensm-*.conf"))
+    assert files
+    for file in files:
+        result = run(file.read_text(), "--check-config")
+        assert result.returncode == 0, result.stderr

@@ -1,0 +1,54 @@
+/* Seeded fabrics for the tests of routing and planning, which can be broken and mended. */
+#pragma once
+
+#include "fabric/snapshot.h"
+
+typedef struct {
+    unsigned nodes[2], ports[2];
+    bool is_cut;
+    LinkUse use;
+    LinkRate rate;
+} LayoutLink;
+
+typedef struct {
+    Guid guid;
+    bool is_switch, is_off;
+    unsigned n_ports;
+    Lid lid;
+    bool live;
+} LayoutNode;
+
+typedef struct {
+    GRand *random;
+    GArray *nodes, *links; /* the manager runs on the first host */
+} Layout;
+
+Layout *layout_new(uint32_t seed);
+void layout_free(Layout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
+
+/* Each returns the new node's index. */
+unsigned layout_add_switch(Layout *layout, unsigned n_hosts);
+unsigned layout_add_host(Layout *layout, unsigned to_switch);
+LayoutLink *layout_join(Layout *layout, unsigned a, unsigned b);
+
+/* A whole three-level fat tree, cabled in no order. */
+Layout *layout_fat_tree(uint32_t seed, unsigned radix, unsigned n_pods);
+/* By the seed: a tree, directors or a random graph, with parallel, stray and slow links. */
+Layout *layout_any(uint32_t seed);
+
+static inline LayoutNode *layout_node(const Layout *layout, size_t index)
+{
+    return &g_array_index(layout->nodes, LayoutNode, index);
+}
+
+static inline LayoutLink *layout_link(const Layout *layout, size_t index)
+{
+    return &g_array_index(layout->links, LayoutLink, index);
+}
+
+unsigned layout_draw(Layout *layout, size_t below);
+LayoutLink *layout_draw_trunk(Layout *layout);
+
+/* Nodes come in another order each time, as they do in discovery. */
+Snapshot *layout_snapshot(Layout *layout);

@@ -1,0 +1,239 @@
+/* What Linux's clients send, at the offsets that the specification gives. */
+#include "unit/planner.h"
+
+#include "sa/sa.h"
+
+enum { LEAF, HOST_A, HOST_B, FAR_LEAF, HOST_C, RECORD = 56 };
+enum { GET = 1, SET = 2, GET_TABLE = 0x12, DELETE = 0x15, PATH = 0x35, MEMBER = 0x38, NO_ANSWER = -1 };
+static const uint8_t broadcast[16] = {0xFF, 0x12, 0x40, 0x1B, 0xFF, 0xFF, [12] = 0xFF, 0xFF, 0xFF, 0xFF};
+
+typedef struct {
+    Transport transport;
+    Layout *layout;
+    Planner planner;
+    Groups *groups;
+    Sa *sa;
+    uint8_t request[256], reply[1024];
+    size_t reply_length;
+    MadAddress replied_to;
+} Rig;
+
+static bool keep_reply(Transport *transport, const Mad *mad, unsigned timeout_ms, GError **error G_GNUC_UNUSED)
+{
+    Rig *rig = (Rig *)transport;
+    assert_int_equal(timeout_ms, 0);
+    memcpy(rig->reply, mad->bytes, MIN(mad->length, sizeof rig->reply));
+    rig->reply_length = mad->length;
+    rig->replied_to = mad->peer;
+    return true;
+}
+
+static void ignore(void *data G_GNUC_UNUSED)
+{
+}
+
+static int set_up(void **state)
+{
+    Rig *rig = *state = g_new0(Rig, 1);
+    rig->transport.send = keep_reply;
+    rig->layout = layout_new(1);
+    layout_add_switch(rig->layout, 2);
+    layout_join(rig->layout, LEAF, layout_add_switch(rig->layout, 1))->rate = (LinkRate){4, QDR};
+    rig->planner = planner_make();
+    planner_run(&rig->planner, rig->layout);
+    rig->groups = groups_new(ignore, NULL);
+    rig->sa = sa_new(&rig->transport, rig->groups, &(SaSettings){LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST});
+    sa_publish(rig->sa, rig->planner.plan);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    Rig *rig = *state;
+    sa_free(rig->sa);
+    groups_free(rig->groups);
+    planner_clear(&rig->planner);
+    layout_free(rig->layout);
+    g_free(rig);
+    return 0;
+}
+
+static void put_gid(Rig *rig, size_t at, size_t host)
+{
+    uint64_t gid[] = {GUINT64_TO_BE(LINK_LOCAL_PREFIX), GUINT64_TO_BE(layout_node(rig->layout, host)->guid + 1)};
+    memcpy(rig->request + RECORD + at, gid, sizeof gid);
+}
+
+static int ask(Rig *rig, size_t host, uint8_t method, uint8_t attribute, uint64_t mask)
+{
+    memcpy(rig->request, (uint8_t[]){1, 3, 2, method, 0, 0, 0, 0, 9, 8, 7, 6, 5, 4, 3, 2, 0, attribute}, 18);
+    mask = GUINT64_TO_BE(mask);
+    memcpy(rig->request + 48, &mask, sizeof mask);
+    rig->reply_length = 0;
+    MadAddress from = {.lid = planner_lid(&rig->planner, rig->layout, host), .qp = 77, .pkey_index = 3};
+    sa_receive(rig->sa, &(Mad){.peer = from, .length = sizeof rig->request, .bytes = rig->request});
+    if (!rig->reply_length)
+        return NO_ANSWER;
+    assert_int_equal(rig->reply[3], 0x80 | (method == SET ? GET : method));
+    assert_memory_equal(rig->reply + 8, rig->request + 8, 10);
+    assert_true(rig->replied_to.qp == 77 && rig->replied_to.pkey_index == 3);
+    return rig->reply[4] << 8 | rig->reply[5];
+}
+
+static int ask_path(Rig *rig, size_t from, size_t to, uint8_t method, uint64_t mask)
+{
+    put_gid(rig, 8, to);
+    put_gid(rig, 24, from);
+    rig->request[RECORD + 49] = 0x81;
+    rig->request[RECORD + 50] = rig->request[RECORD + 51] = 0xFF;
+    return ask(rig, from, method, PATH, mask);
+}
+
+static int ask_member(Rig *rig, size_t host, const uint8_t *mgid, uint8_t method, uint64_t mask, uint8_t join_state)
+{
+    memcpy(rig->request + RECORD, mgid, 16);
+    put_gid(rig, 16, host);
+    rig->request[RECORD + 40] = rig->request[RECORD + 41] = 0xFF;
+    rig->request[RECORD + 48] = join_state;
+    return ask(rig, host, method, MEMBER, mask);
+}
+
+TEST(a_path_has_the_slowest_links_rate_and_repeats_the_policy_inputs)
+{
+    static const uint64_t masks_of_ipoib_cm_and_srp[] = {0x340C, 0x780F, 0x3C0F, 0x300F};
+    Rig *rig = *state;
+    const uint8_t *path = rig->reply + RECORD;
+    rig->request[RECORD + 7] = rig->request[RECORD + 48] = 0x20;
+    for (size_t i = 0; i < G_N_ELEMENTS(masks_of_ipoib_cm_and_srp); i++) {
+        uint64_t mask = masks_of_ipoib_cm_and_srp[i];
+        assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET, mask), 0);
+        assert_true(rig->reply_length == 256 && !(rig->reply[26] & 1));
+        assert_memory_equal(path + 8, rig->request + RECORD + 8, 32);
+        assert_int_equal(path[41], planner_lid(&rig->planner, rig->layout, HOST_C));
+        assert_int_equal(path[43], planner_lid(&rig->planner, rig->layout, HOST_A));
+        assert_memory_equal(path + 49, "\x80\xff\xff\x00\x00\x85\x87\x92", 8);
+        assert_true(path[7] == (mask & 3 ? 0x20 : 0) && path[48] == (mask & 0x400 ? 0x20 : 0));
+    }
+    assert_int_equal(ask_path(rig, HOST_A, HOST_A, GET, 0x340C), 0);
+    assert_memory_equal(path + 54, "\x85\x90\x80", 3);
+}
+
+TEST(selectors_lower_a_path_or_rule_it_out)
+{
+    Rig *rig = *state;
+    rig->request[RECORD + 54] = 0x40 | 4; /* an MTU below 2048 */
+    rig->request[RECORD + 55] = 0x40 | 7; /* a rate below 40 Gb/s */
+    assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET, 0xF000C), 0);
+    assert_memory_equal(rig->reply + RECORD + 54, "\x83\x84", 2);
+    rig->request[RECORD + 55] = 12; /* above 56 Gb/s */
+    assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET, 0xF000C), 0x300);
+    assert_int_equal(ask_path(rig, HOST_A, HOST_B, GET, 0xF000C), 0);
+}
+
+TEST(a_table_goes_by_rmpp_at_its_exact_length)
+{
+    Rig *rig = *state;
+    assert_int_equal(ask_path(rig, HOST_A, HOST_A, GET_TABLE, 0x1008), 0);
+    assert_true(rig->reply_length == RECORD + 5 * 64 && rig->reply[26] & 1 && rig->reply[45] == 8);
+    rig->request[RECORD + 40] = 0x70;
+    assert_int_equal(ask_path(rig, HOST_A, HOST_A, GET_TABLE, 0x18), 0);
+    assert_true(rig->reply_length == RECORD && rig->reply[26] & 1 && rig->reply[45] == 0);
+}
+
+TEST(what_cannot_be_served_gets_a_status_or_silence)
+{
+    Rig *rig = *state;
+    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0xC), 0x500);
+    assert_int_equal(ask(rig, HOST_A, GET, 0x39, 0), 0x0C);
+    assert_int_equal(ask(rig, HOST_A, SET, PATH, 0), 0x0C);
+    assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), 0);
+    assert_int_equal(rig->reply[RECORD + 5] & 0x02, 0x02); /* send-only full members */
+    rig->request[43] = 2;
+    assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), NO_ANSWER);
+    rig->request[43] = 0;
+    sa_publish(rig->sa, NULL);
+    assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), NO_ANSWER);
+}
+
+static unsigned tree_ports(Rig *rig, size_t node)
+{
+    const Snapshot *snap = rig->planner.plan->snap;
+    PortMask ports[2];
+    groups_tree(rig->groups, 0, rig->planner.plan, ports);
+    return ports[snapshot_find_node(snap, layout_node(rig->layout, node)->guid) - snap->nodes].masks[0];
+}
+
+TEST(ipoib_joins_the_broadcast_group_and_the_tree_follows)
+{
+    Rig *rig = *state;
+    for (int again = 0; again < 2; again++) {
+        assert_int_equal(ask_member(rig, HOST_A, broadcast, SET, 0x10083, 1), 0);
+        assert_memory_equal(rig->reply + RECORD, rig->request + RECORD, 32);
+        assert_memory_equal(rig->reply + RECORD + 32, "\0\0\x0b\x1b\xc0\0\x84\0\xff\xff\x83\x92\0\0\0\0\x21", 17);
+    }
+    assert_true(tree_ports(rig, LEAF) == 0x2 && tree_ports(rig, FAR_LEAF) == 0);
+    assert_int_equal(ask_member(rig, HOST_C, broadcast, SET, 0x10083, 8), 0);
+    assert_true(tree_ports(rig, LEAF) == 0xA && tree_ports(rig, FAR_LEAF) == 0x4);
+
+    assert_int_equal(ask_member(rig, HOST_A, broadcast, DELETE, 0x10003, 2), 0x200);
+    assert_int_equal(ask_member(rig, HOST_A, broadcast, DELETE, 0x10003, 1), 0);
+    assert_int_equal(tree_ports(rig, LEAF), 0);
+    assert_int_equal(ask(rig, HOST_A, SET, MEMBER, 0x10003), 0);
+    assert_int_equal(ask(rig, HOST_B, DELETE, MEMBER, 0x10003), 0x200); /* another port's own join */
+}
+
+TEST(other_groups_are_created_up_to_the_switches_limit_and_end_with_their_members)
+{
+    Rig *rig = *state;
+    uint8_t mgid[16] = {0xFF, 0x12, 0x40, 0x1B, 0xFF, 0xFF, [15] = 1};
+    assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x10083, 1), 0x600);
+    rig->request[RECORD + 38] = 0x84;
+    rig->request[RECORD + 42] = 0x83;
+    for (; mgid[15] <= 3; mgid[15]++) {
+        assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x173F7, 1), 0);
+        assert_true(rig->reply[RECORD + 37] == mgid[15] && rig->reply[RECORD + 38] == 0x84);
+    }
+    assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x173F7, 1), 0x100);
+    rig->request[RECORD + 38] = 0x85;
+    mgid[15] = 1;
+    assert_int_equal(ask_member(rig, HOST_B, mgid, SET, 0x173F7, 1), 0x200);
+
+    layout_node(rig->layout, HOST_C)->is_off = true;
+    assert_int_equal(ask_member(rig, HOST_A, mgid, DELETE, 0x10003, 1), 0);
+    assert_null(groups_find(rig->groups, mgid));
+    assert_int_equal(ask_member(rig, HOST_C, mgid, SET, 0x173F7, 1), 0);
+    planner_run(&rig->planner, rig->layout);
+    sa_publish(rig->sa, rig->planner.plan);
+    assert_null(groups_find(rig->groups, mgid));
+}
+
+TEST(random_requests_are_all_answered)
+{
+    static const uint8_t methods[] = {GET, SET, GET_TABLE, DELETE};
+    Rig *rig = *state;
+    for (int round = 0; round < 20000; round++) {
+        for (size_t i = RECORD; i < RECORD + 64; i++)
+            rig->request[i] = (uint8_t)layout_draw(rig->layout, round % 2 ? 256 : 4);
+        uint64_t mask = layout_draw(rig->layout, 1 << 23) & layout_draw(rig->layout, 1 << 23);
+        uint8_t method = methods[layout_draw(rig->layout, 4)];
+        int status = round % 3 ? ask_path(rig, HOST_A, HOST_C, method, mask)
+                               : ask_member(rig, HOST_B, broadcast, method, mask | 0x10003, (uint8_t)round);
+        assert_int_not_equal(status, NO_ANSWER);
+    }
+}
+
+#define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        RIGGED(a_path_has_the_slowest_links_rate_and_repeats_the_policy_inputs),
+        RIGGED(selectors_lower_a_path_or_rule_it_out),
+        RIGGED(a_table_goes_by_rmpp_at_its_exact_length),
+        RIGGED(what_cannot_be_served_gets_a_status_or_silence),
+        RIGGED(ipoib_joins_the_broadcast_group_and_the_tree_follows),
+        RIGGED(other_groups_are_created_up_to_the_switches_limit_and_end_with_their_members),
+        RIGGED(random_requests_are_all_answered),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
