@@ -63,7 +63,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SnapshotDraft, snapshot_draft_free)
 
 /* Copies node and its description, and returns the draft's id for its port 0. */
 PortId snapshot_draft_add(SnapshotDraft *draft, const Node *node);
-/* For the caller to fill in; valid until the next node is added. Ids count up from 0. Peers are ids of the draft. */
+/* For the caller to fill in; valid until the next node is added. Ids count up from 0. Peers are ids
+ * of the draft. */
 Port *snapshot_draft_port(SnapshotDraft *draft, PortId id);
 
 /* Consumes draft. own_port is one of its ids, or NO_ID. The caller owns the result. */

@@ -103,7 +103,8 @@ static Switch find_hub(Run *run, Guid usual)
     bool is_there = s < snap->n_switches && graph_serves(&run->graph, s);
     Switch hub =
         is_there && run->level[s] == 0 ? (Switch)s : shape_choose_hub(&run->graph, run->level);
-    run->hub = usual != GUID_NONE && !(is_there && run->has_new_hosts) ? usual : snap->nodes[hub].guid;
+    run->hub =
+        usual != GUID_NONE && !(is_there && run->has_new_hosts) ? usual : snap->nodes[hub].guid;
     return hub;
 }
 

@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from lab import Manager, generate, wait_for
+from lab import Manager, wait_for
+from lab.topologies import generate
 
 pytestmark = pytest.mark.sanitized
 

@@ -150,11 +150,14 @@ def test_a_second_manager_stands_by_writes_nothing_and_takes_over(ibsim, master)
     assert fabric.check()["sound"] and fabric.lids() == lids
 
 
-@pytest.mark.parametrize("old, new", [("tacet-sm", "tacet-sm"), ("opensm", "tacet-sm"),
-                                      ("tacet-sm", "opensm")])
-def test_a_better_manager_is_handed_the_fabric(ibsim, old, new):
+@pytest.mark.parametrize("master", ["tacet-sm", "opensm"])
+def test_a_better_manager_is_handed_the_fabric_and_hands_it_back(ibsim, master):
     fabric = ibsim("tree2 4")
-    first = Manager(fabric, program=old).up()
-    Manager(fabric, "-p", 9, program=new, name="second", host=fabric.name("node00005 HCA-1")).up()
+    first = Manager(fabric, "-p", 5, program=master).up()
+    second = Manager(fabric, "-p", 9, name="second", host=fabric.name("node00005 HCA-1")).up()
     first.wait_for_line("Entering STANDBY state")
     assert "priority 9 state 3" in fabric.run("sminfo", seconds=20).stdout
+    count = first.log.count("SUBNET UP")
+    second.ask("priority", 1)
+    first.wait_for_line("SUBNET UP", count + 1)
+    assert second.ask("status")["state"] == "STANDBY"

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from lab import OPENSM
+
 pytestmark = pytest.mark.sanitized
 
 
@@ -71,7 +73,7 @@ def test_a_bad_flag_is_a_usage_error(run, flag):
 
 
 def test_opensms_own_template_passes(run, tmp_path):
-    subprocess.run(["opensm", "-F", "/dev/null", "-c", tmp_path / "template"], check=True,
+    subprocess.run([OPENSM, "-F", "/dev/null", "-c", tmp_path / "template"], check=True,
                    stdout=subprocess.DEVNULL)
     result = run((tmp_path / "template").read_text(), "--check-config")
     assert result.returncode == 0 and result.stderr.count("\n") == 1, result.stderr

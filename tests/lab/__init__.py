@@ -20,6 +20,8 @@ Word = Union[str, int, Path]
 Stream = Union[int, IO[Any]]
 Process = subprocess.Popen[bytes]
 
+OPENSM = Path(__file__).resolve().parents[2] / "build/peers/usr/sbin/opensm"
+
 # The simulator's library reads a few bytes past each packet, and keeps memory until the end.
 SANITIZER_SUPPRESSIONS = {"ASAN": "interceptor_via_lib:libumad2sim.so",
                           "LSAN": "leak:libumad2sim.so",
@@ -196,7 +198,7 @@ class Manager:
             env["SIM_HOST"] = host
         command: list[Word] = [fabric.build / "bin/tacet-sm"]
         if program == "opensm":
-            command = [program, "-d2"]  # which flushes its log
+            command = [OPENSM, "-d2"]  # which flushes its log
         command += ["-F", self.config, "-P", self.folder / "partitions.conf", "-f", self.log_file]
         self.started = time.monotonic()
         self.process = fabric.start([*command, *flags], self.output, env, stdin, stdout)

@@ -121,9 +121,9 @@ def stacks_json(build: Path, *arguments: Word, **options: Any) -> Json:
     return report
 
 
-def build_for_benchmark(root: Path, *targets: str) -> Path:
+def build_for_benchmark(root: Path, *targets: str, peers: str = "test heavy") -> Path:
     """Installs the peers that are missing, builds the targets and returns the build folder."""
-    script = ('source scripts/lib.sh && need build test heavy && configure build -DTACET_TESTS=ON'
+    script = (f'source scripts/lib.sh && need build {peers} && configure build -DTACET_TESTS=ON'
               ' && cmake --build build --target "$@" >/dev/null')
     subprocess.run(["bash", "-c", script, "bench", *targets], cwd=root, check=True)
     return root / "build"

@@ -67,7 +67,7 @@ Layout *layout_fat_tree(uint32_t seed, unsigned radix, unsigned n_pods)
 {
     Layout *layout = layout_new(seed);
     unsigned half = radix / 2;
-    g_autofree unsigned *cores = g_new0(unsigned, half * half);
+    g_autofree unsigned *cores = g_new0(unsigned, half *half);
     g_autofree unsigned *middles = g_new0(unsigned, half);
     add_row(layout, cores, half * half, 0);
     for (unsigned pod = 0; pod < n_pods; pod++) {
@@ -145,12 +145,13 @@ LayoutLink *layout_draw_trunk(Layout *layout)
 
 static PortId draft_node(SnapshotDraft *draft, const LayoutNode *node)
 {
-    PortId port_0 = snapshot_draft_add(draft, &(Node){.guid = node->guid,
-                                                      .type = node->is_switch ? NODE_SWITCH : NODE_ADAPTER,
-                                                      .n_ports = (uint8_t)MAX(node->n_ports, 1),
-                                                      .lft_capacity = LID_FIRST_MULTICAST,
-                                                      .mft_capacity = 4,
-                                                      .description = "node"});
+    PortId port_0 =
+        snapshot_draft_add(draft, &(Node){.guid = node->guid,
+                                          .type = node->is_switch ? NODE_SWITCH : NODE_ADAPTER,
+                                          .n_ports = (uint8_t)MAX(node->n_ports, 1),
+                                          .lft_capacity = LID_FIRST_MULTICAST,
+                                          .mft_capacity = 4,
+                                          .description = "node"});
     Port *end_port = snapshot_draft_port(draft, port_0 + !node->is_switch);
     end_port->guid = node->guid + !node->is_switch;
     end_port->lid = node->lid;
@@ -169,8 +170,10 @@ Snapshot *layout_snapshot(Layout *layout)
         if (!layout_node(layout, i % n_nodes)->is_off)
             port_0[i % n_nodes] = draft_node(draft, layout_node(layout, i % n_nodes));
 
-    for (const LayoutLink *link = layout_link(layout, 0); link < layout_link(layout, layout->links->len); link++) {
-        if (link->is_cut || layout_node(layout, link->nodes[0])->is_off || layout_node(layout, link->nodes[1])->is_off)
+    for (const LayoutLink *link = layout_link(layout, 0);
+         link < layout_link(layout, layout->links->len); link++) {
+        if (link->is_cut || layout_node(layout, link->nodes[0])->is_off ||
+            layout_node(layout, link->nodes[1])->is_off)
             continue;
         for (size_t end = 0; end < 2; end++) {
             Port *port = snapshot_draft_port(draft, port_0[link->nodes[end]] + link->ports[end]);

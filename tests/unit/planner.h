@@ -39,8 +39,8 @@ static inline const Plan *planner_run(Planner *planner, Layout *layout)
     for (size_t s = 0; old && s < snap->n_switches; s++) {
         const Node *same = snapshot_find_node(old->snap, snap->nodes[s].guid);
         if (same && node_is_served(old->snap, same) && node_is_served(snap, &snap->nodes[s]))
-            planner->installed[s] = (OldTable){routing_row(old->routing, (size_t)(same - old->snap->nodes)),
-                                               old->routing->n_lids};
+            planner->installed[s] = (OldTable){
+                routing_row(old->routing, (size_t)(same - old->snap->nodes)), old->routing->n_lids};
     }
     g_autoptr(GError) error = NULL;
     planner->request.snap = snap;
@@ -54,7 +54,8 @@ static inline const Plan *planner_run(Planner *planner, Layout *layout)
 static inline Lid planner_lid(const Planner *planner, const Layout *layout, size_t node)
 {
     const LayoutNode *source = layout_node(layout, node);
-    return plan_lid(planner->plan, snapshot_find_port(planner->plan->snap, source->guid + !source->is_switch));
+    return plan_lid(planner->plan,
+                    snapshot_find_port(planner->plan->snap, source->guid + !source->is_switch));
 }
 
 static inline bool same_tables(const Routing *a, const Routing *b)

@@ -25,8 +25,14 @@ static char *replaced(const char *text, const char *old, const char *new)
 TEST(a_capture_reads_the_same_however_it_was_saved)
 {
     static const char *const changes[][2] = {
-        {"\n", "\n"}, {"\n", "\r\n"}, {"\t", " "}, {"\n", "\n  "}, {"Switch", "SWITCH"}, {"[3]\t", "[3][ext 3]\t"},
-        {"switchguid", "\xef\xbb\xbf[root@admin ~]# ibnetdiscover\nsrc/query_smp.c:195; bad status 110\nswitchguid"},
+        {"\n", "\n"},
+        {"\n", "\r\n"},
+        {"\t", " "},
+        {"\n", "\n  "},
+        {"Switch", "SWITCH"},
+        {"[3]\t", "[3][ext 3]\t"},
+        {"switchguid", "\xef\xbb\xbf[root@admin ~]# ibnetdiscover\nsrc/query_smp.c:195; bad status "
+                       "110\nswitchguid"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(changes); i++) {
         g_autofree char *text = replaced(clean, changes[i][0], changes[i][1]);
@@ -45,7 +51,8 @@ TEST(a_capture_reads_the_same_however_it_was_saved)
 
 TEST(the_short_form_needs_no_guids)
 {
-    g_autoptr(Snapshot) snap = read_text("Switch 2 \"S\"\n[1] \"H\"[1]\n\nHca 1 \"H\"\n[1] \"S\"[1]\n", NULL);
+    g_autoptr(Snapshot) snap =
+        read_text("Switch 2 \"S\"\n[1] \"H\"[1]\n\nHca 1 \"H\"\n[1] \"S\"[1]\n", NULL);
     assert_int_equal(snap->n_end_ports, 2);
     assert_string_equal(snap->nodes[1].description, "H");
 }

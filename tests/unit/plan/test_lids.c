@@ -92,8 +92,9 @@ TEST(the_first_format_and_opensms_read_alike_and_write_back)
 {
     static const char version_1[] = "tacet-lids 1\n0x0002c90300000005 0x0004 0x0007\n"
                                     "0x0002c90000000004 0x0009 0x0009\n";
-    static const char *const texts[] = {version_1, "\xef\xbb\xbf# saved\r\n0x0002C90000000004\t0x0009 0x0009\r\n\r\n"
-                                                   "  0x0002c90300000005 0x0004 0x0007"};
+    static const char *const texts[] = {
+        version_1, "\xef\xbb\xbf# saved\r\n0x0002C90000000004\t0x0009 0x0009\r\n\r\n"
+                   "  0x0002c90300000005 0x0004 0x0007"};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
         g_autoptr(GError) flaw = NULL;
         g_autoptr(LidMap) map = read_text(texts[i], &flaw, NULL);
@@ -105,7 +106,8 @@ TEST(the_first_format_and_opensms_read_alike_and_write_back)
 
 TEST(a_damaged_line_is_named_and_the_rest_is_kept)
 {
-    static const char *const damaged[] = {"0x22 0x00", "0x22 0x5 0x5", "0x22 0xc000 0xc000", "words"};
+    static const char *const damaged[] = {"0x22 0x00", "0x22 0x5 0x5", "0x22 0xc000 0xc000",
+                                          "words"};
     for (size_t i = 0; i < G_N_ELEMENTS(damaged); i++) {
         g_autofree char *text = g_strconcat("0x11 0x5 0x5\n", damaged[i], "\n0x33 0x6 0x6\n", NULL);
         g_autoptr(GError) flaw = NULL;

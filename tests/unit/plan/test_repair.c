@@ -27,7 +27,8 @@ static bool goes_round(const Switches *switches, NodeId s, Lid lid)
     return true;
 }
 
-/* A new switch's table is written whole before its links come up, so here it starts out dropping. */
+/* A new switch's table is written whole before its links come up, so here it starts out dropping.
+ */
 static Switches before_the_writes(const Planner *planner)
 {
     const Routing *routing = planner->plan->routing;
@@ -35,7 +36,8 @@ static Switches before_the_writes(const Planner *planner)
     for (size_t s = 0; s < routing->n_switches; s++) {
         memset(entry_at(&switches, s, 0), LFT_DROP, routing->n_lids);
         if (planner->installed[s].length)
-            memcpy(entry_at(&switches, s, 0), planner->installed[s].entries, planner->installed[s].length);
+            memcpy(entry_at(&switches, s, 0), planner->installed[s].entries,
+                   planner->installed[s].length);
     }
     return switches;
 }
@@ -53,13 +55,15 @@ static unsigned replay(const Planner *planner, Layout *layout, bool in_waves)
             end++;
         BlockWrite *drawn = &writes[i + layout_draw(layout, end - i)], write = *drawn;
         *drawn = writes[i];
-        block_write_apply(&write, planner->plan, entry_at(&switches, write.at, write.block * LFT_BLOCK_SIZE));
+        block_write_apply(&write, planner->plan,
+                          entry_at(&switches, write.at, write.block * LFT_BLOCK_SIZE));
         for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++)
-            n_loops += write.lanes >> lane & 1 && goes_round(&switches, write.at, (Lid)(write.block * LFT_BLOCK_SIZE + lane));
+            n_loops += write.lanes >> lane & 1 &&
+                       goes_round(&switches, write.at, (Lid)(write.block * LFT_BLOCK_SIZE + lane));
     }
     for (size_t s = 0; s < planner->plan->snap->n_switches; s++)
-        assert_memory_equal(owned + s * planner->plan->routing->n_lids, routing_row(planner->plan->routing, s),
-                            planner->installed[s].length);
+        assert_memory_equal(owned + s * planner->plan->routing->n_lids,
+                            routing_row(planner->plan->routing, s), planner->installed[s].length);
     return n_loops;
 }
 
@@ -119,7 +123,8 @@ TEST(faults_and_mends_verify_never_loop_and_end_where_they_began)
         for (int step = 0; step <= 12; step++) {
             (step < 12 ? break_or_mend_something : mend_everything)(layout);
             const Plan *plan = planner_run(&planner, layout);
-            g_autoptr(Proof) proof = routing_verify(plan->routing, plan->snap, plan->addresses, NULL, 1, NULL);
+            g_autoptr(Proof) proof =
+                routing_verify(plan->routing, plan->snap, plan->addresses, NULL, 1, NULL);
             assert_non_null(proof);
             assert_int_equal(replay(&planner, layout, true), 0);
             n_loops_without_waves += replay(&planner, layout, false);
@@ -150,8 +155,10 @@ static void assert_only_broken_routes_moved(const Plan *old, const Plan *new)
             NodeId s = old->routing->exits[source].at;
             if (!old->routing->exits[lid].port || !is_whole(old, new->snap, s, lid))
                 continue;
-            for (; s != old->routing->exits[lid].at; s = port_peer(old->snap, plan_next_port(old, s, lid))->node)
-                assert_int_equal(routing_row(new->routing, s)[lid], routing_row(old->routing, s)[lid]);
+            for (; s != old->routing->exits[lid].at;
+                 s = port_peer(old->snap, plan_next_port(old, s, lid))->node)
+                assert_int_equal(routing_row(new->routing, s)[lid],
+                                 routing_row(old->routing, s)[lid]);
         }
     }
 }
@@ -221,7 +228,8 @@ TEST(spines_that_are_powered_on_late_are_used_unless_that_is_forbidden)
             layout_node(layout, core)->is_off = core % 4 != 0;
         uint64_t crowded = planner_run(&planner, layout)->routing->busiest_link;
         mend_everything(layout);
-        assert_int_equal(planner_run(&planner, layout)->routing->busiest_link, may_rebalance ? 60 : crowded);
+        assert_int_equal(planner_run(&planner, layout)->routing->busiest_link,
+                         may_rebalance ? 60 : crowded);
     }
 }
 

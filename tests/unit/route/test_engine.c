@@ -13,7 +13,8 @@ static void assert_delivered(const Plan *plan, NodeId from, Lid lid)
     const Port *exit = port_exit(plan->snap, plan_port(plan, lid));
     for (size_t hops = 0; from != exit->node; hops++) {
         const Port *out = plan_next_port(plan, from, lid);
-        assert_true(out && port_carries(out) && port_is_trunk(plan->snap, out) && hops < plan->snap->n_switches);
+        assert_true(out && port_carries(out) && port_is_trunk(plan->snap, out) &&
+                    hops < plan->snap->n_switches);
         from = port_peer(plan->snap, out)->node;
     }
     assert_ptr_equal(plan_next_port(plan, from, lid), exit);
@@ -44,7 +45,8 @@ TEST(tables_do_not_depend_on_threads_instructions_or_discovery_order)
         for (size_t i = 0; i < G_N_ELEMENTS(machines); i++) {
             g_auto(Planner) planner = planner_make();
             planner.request.machine = machines[i];
-            assert_true(same_tables(planner_run(&planner, layout)->routing, reference.plan->routing));
+            assert_true(
+                same_tables(planner_run(&planner, layout)->routing, reference.plan->routing));
         }
     }
 }

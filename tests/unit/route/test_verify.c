@@ -16,7 +16,8 @@ static Routing *copy_of(const Routing *routing)
 static GError *verdict_on(const Plan *plan, Routing *changed, const Snapshot *snap)
 {
     GError *error = NULL;
-    g_autoptr(Proof) earlier = routing_verify(plan->routing, plan->snap, plan->addresses, NULL, 1, NULL);
+    g_autoptr(Proof) earlier =
+        routing_verify(plan->routing, plan->snap, plan->addresses, NULL, 1, NULL);
     g_autoptr(Proof) whole = routing_verify(changed, snap, plan->addresses, NULL, 2, &error);
     g_autoptr(Proof) quick = routing_verify(changed, snap, plan->addresses, earlier, 1, NULL);
     assert_non_null(earlier);
@@ -101,7 +102,8 @@ TEST(every_wrong_entry_that_loses_packets_is_found)
             Lid lid = (Lid)(1 + layout_draw(layout, plan->addresses->top));
             if (!node_is_served(plan->snap, &plan->snap->nodes[s]))
                 continue;
-            routing_row(changed, s)[lid] = (uint8_t)layout_draw(layout, round % 4 ? plan->snap->nodes[s].n_ports + 1 : 256);
+            routing_row(changed, s)[lid] =
+                (uint8_t)layout_draw(layout, round % 4 ? plan->snap->nodes[s].n_ports + 1 : 256);
             g_autoptr(GError) error = verdict_on(plan, changed, plan->snap);
             assert_true(error || arrives(plan, changed, s, lid));
             *(error ? &n_lost : &n_passed) += 1;

@@ -4,8 +4,17 @@
 #include "sa/sa.h"
 
 enum { LEAF, HOST_A, HOST_B, FAR_LEAF, HOST_C, RECORD = 56 };
-enum { GET = 1, SET = 2, GET_TABLE = 0x12, DELETE = 0x15, PATH = 0x35, MEMBER = 0x38, NO_ANSWER = -1 };
-static const uint8_t broadcast[16] = {0xFF, 0x12, 0x40, 0x1B, 0xFF, 0xFF, [12] = 0xFF, 0xFF, 0xFF, 0xFF};
+enum {
+    GET = 1,
+    SET = 2,
+    GET_TABLE = 0x12,
+    DELETE = 0x15,
+    PATH = 0x35,
+    MEMBER = 0x38,
+    NO_ANSWER = -1
+};
+static const uint8_t broadcast[16] = {0xFF, 0x12,        0x40, 0x1B, 0xFF,
+                                      0xFF, [12] = 0xFF, 0xFF, 0xFF, 0xFF};
 
 typedef struct {
     Transport transport;
@@ -18,7 +27,8 @@ typedef struct {
     MadAddress replied_to;
 } Rig;
 
-static bool keep_reply(Transport *transport, const Mad *mad, unsigned timeout_ms, GError **error G_GNUC_UNUSED)
+static bool keep_reply(Transport *transport, const Mad *mad, unsigned timeout_ms,
+                       GError **error G_GNUC_UNUSED)
 {
     Rig *rig = (Rig *)transport;
     assert_int_equal(timeout_ms, 0);
@@ -42,7 +52,8 @@ static int set_up(void **state)
     rig->planner = planner_make();
     planner_run(&rig->planner, rig->layout);
     rig->groups = groups_new(ignore, NULL);
-    rig->sa = sa_new(&rig->transport, rig->groups, &(SaSettings){LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST});
+    rig->sa = sa_new(&rig->transport, rig->groups,
+                     &(SaSettings){LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST});
     sa_publish(rig->sa, rig->planner.plan);
     return 0;
 }
@@ -60,17 +71,20 @@ static int tear_down(void **state)
 
 static void put_gid(Rig *rig, size_t at, size_t host)
 {
-    uint64_t gid[] = {GUINT64_TO_BE(LINK_LOCAL_PREFIX), GUINT64_TO_BE(layout_node(rig->layout, host)->guid + 1)};
+    uint64_t gid[] = {GUINT64_TO_BE(LINK_LOCAL_PREFIX),
+                      GUINT64_TO_BE(layout_node(rig->layout, host)->guid + 1)};
     memcpy(rig->request + RECORD + at, gid, sizeof gid);
 }
 
 static int ask(Rig *rig, size_t host, uint8_t method, uint8_t attribute, uint64_t mask)
 {
-    memcpy(rig->request, (uint8_t[]){1, 3, 2, method, 0, 0, 0, 0, 9, 8, 7, 6, 5, 4, 3, 2, 0, attribute}, 18);
+    memcpy(rig->request,
+           (uint8_t[]){1, 3, 2, method, 0, 0, 0, 0, 9, 8, 7, 6, 5, 4, 3, 2, 0, attribute}, 18);
     mask = GUINT64_TO_BE(mask);
     memcpy(rig->request + 48, &mask, sizeof mask);
     rig->reply_length = 0;
-    MadAddress from = {.lid = planner_lid(&rig->planner, rig->layout, host), .qp = 77, .pkey_index = 3};
+    MadAddress from = {
+        .lid = planner_lid(&rig->planner, rig->layout, host), .qp = 77, .pkey_index = 3};
     sa_receive(rig->sa, &(Mad){.peer = from, .length = sizeof rig->request, .bytes = rig->request});
     if (!rig->reply_length)
         return NO_ANSWER;
@@ -89,7 +103,8 @@ static int ask_path(Rig *rig, size_t from, size_t to, uint8_t method, uint64_t m
     return ask(rig, from, method, PATH, mask);
 }
 
-static int ask_member(Rig *rig, size_t host, const uint8_t *mgid, uint8_t method, uint64_t mask, uint8_t join_state)
+static int ask_member(Rig *rig, size_t host, const uint8_t *mgid, uint8_t method, uint64_t mask,
+                      uint8_t join_state)
 {
     memcpy(rig->request + RECORD, mgid, 16);
     put_gid(rig, 16, host);
@@ -160,7 +175,8 @@ static unsigned tree_ports(Rig *rig, size_t node)
     const Snapshot *snap = rig->planner.plan->snap;
     PortMask ports[2];
     groups_tree(rig->groups, 0, rig->planner.plan, ports);
-    return ports[snapshot_find_node(snap, layout_node(rig->layout, node)->guid) - snap->nodes].masks[0];
+    return ports[snapshot_find_node(snap, layout_node(rig->layout, node)->guid) - snap->nodes]
+        .masks[0];
 }
 
 TEST(ipoib_joins_the_broadcast_group_and_the_tree_follows)
@@ -169,7 +185,8 @@ TEST(ipoib_joins_the_broadcast_group_and_the_tree_follows)
     for (int again = 0; again < 2; again++) {
         assert_int_equal(ask_member(rig, HOST_A, broadcast, SET, 0x10083, 1), 0);
         assert_memory_equal(rig->reply + RECORD, rig->request + RECORD, 32);
-        assert_memory_equal(rig->reply + RECORD + 32, "\0\0\x0b\x1b\xc0\0\x84\0\xff\xff\x83\x92\0\0\0\0\x21", 17);
+        assert_memory_equal(rig->reply + RECORD + 32,
+                            "\0\0\x0b\x1b\xc0\0\x84\0\xff\xff\x83\x92\0\0\0\0\x21", 17);
     }
     assert_true(tree_ports(rig, LEAF) == 0x2 && tree_ports(rig, FAR_LEAF) == 0);
     assert_int_equal(ask_member(rig, HOST_C, broadcast, SET, 0x10083, 8), 0);
@@ -179,7 +196,8 @@ TEST(ipoib_joins_the_broadcast_group_and_the_tree_follows)
     assert_int_equal(ask_member(rig, HOST_A, broadcast, DELETE, 0x10003, 1), 0);
     assert_int_equal(tree_ports(rig, LEAF), 0);
     assert_int_equal(ask(rig, HOST_A, SET, MEMBER, 0x10003), 0);
-    assert_int_equal(ask(rig, HOST_B, DELETE, MEMBER, 0x10003), 0x200); /* another port's own join */
+    assert_int_equal(ask(rig, HOST_B, DELETE, MEMBER, 0x10003),
+                     0x200); /* another port's own join */
 }
 
 TEST(other_groups_are_created_up_to_the_switches_limit_and_end_with_their_members)
@@ -216,8 +234,9 @@ TEST(random_requests_are_all_answered)
             rig->request[i] = (uint8_t)layout_draw(rig->layout, round % 2 ? 256 : 4);
         uint64_t mask = layout_draw(rig->layout, 1 << 23) & layout_draw(rig->layout, 1 << 23);
         uint8_t method = methods[layout_draw(rig->layout, 4)];
-        int status = round % 3 ? ask_path(rig, HOST_A, HOST_C, method, mask)
-                               : ask_member(rig, HOST_B, broadcast, method, mask | 0x10003, (uint8_t)round);
+        int status =
+            round % 3 ? ask_path(rig, HOST_A, HOST_C, method, mask)
+                      : ask_member(rig, HOST_B, broadcast, method, mask | 0x10003, (uint8_t)round);
         assert_int_not_equal(status, NO_ANSWER);
     }
 }

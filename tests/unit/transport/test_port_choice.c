@@ -44,7 +44,9 @@ int umad_open_port(const char *ca_name G_GNUC_UNUSED, int portnum G_GNUC_UNUSED)
 static void add_port(const char *link_layer, unsigned state, uint32_t capabilities)
 {
     umad_port_t *port = &ports[n_ports];
-    *port = (umad_port_t){.portnum = 1, .state = state, .capmask = htobe32(capabilities),
+    *port = (umad_port_t){.portnum = 1,
+                          .state = state,
+                          .capmask = htobe32(capabilities),
                           .port_guid = htobe64(0x100 + (uint64_t)n_ports)};
     g_snprintf(port->ca_name, sizeof port->ca_name, "mlx5_%d", n_ports++);
     g_strlcpy(port->link_layer, link_layer, sizeof port->link_layer);

@@ -15,7 +15,8 @@ typedef struct {
     unsigned n_sent, n_finished, n_done, last_status;
 } Rig;
 
-static bool record(Transport *transport, const Mad *mad, unsigned timeout_ms, GError **error G_GNUC_UNUSED)
+static bool record(Transport *transport, const Mad *mad, unsigned timeout_ms,
+                   GError **error G_GNUC_UNUSED)
 {
     Rig *rig = (Rig *)transport;
     assert_int_equal(timeout_ms, TIMEOUT_MS);
@@ -47,7 +48,8 @@ static int set_up(void **state)
     Rig *rig = *state = g_new(Rig, 1);
     *rig = (Rig){.transport.send = record, .clock = clock_new_virtual(), .batch = {done, rig}};
     rig->log = log_open(rig->clock, &(LogSettings){.path = "/dev/null"}, NULL);
-    rig->requests = requests_new(&rig->transport, rig->clock, rig->log, (RequestLimits){5, 2, TIMEOUT_MS, 3});
+    rig->requests =
+        requests_new(&rig->transport, rig->clock, rig->log, (RequestLimits){5, 2, TIMEOUT_MS, 3});
     return 0;
 }
 
@@ -112,7 +114,8 @@ TEST(late_repeated_busy_and_mismatched_answers_are_not_taken)
 {
     Rig *rig = *state;
     submit(rig, &rig->lanes[0], 1);
-    requests_receive(rig->requests, &(Mad){.timed_out = true, .length = MAD_HEADER_SIZE, .bytes = rig->sent[0]});
+    requests_receive(rig->requests,
+                     &(Mad){.timed_out = true, .length = MAD_HEADER_SIZE, .bytes = rig->sent[0]});
     assert_int_equal(rig->n_sent, 2);
     answer(rig, 0, STATUS_OK);
     answer(rig, 1, STATUS_BUSY);
