@@ -252,6 +252,15 @@ static void reboot(ModelPort *victim)
     model_reboot(victim->node);
 }
 
+TEST(a_switch_may_reboot_after_any_request_of_a_repair)
+{
+    for (unsigned after = 1, sprung = true; sprung; after++) {
+        g_autoptr(Bench) bench = bench_new_up();
+        model_cut(port(bench, "s2:4"));
+        sprung = survives(bench, (Ambush){reboot, port(bench, "s2"), after});
+    }
+}
+
 TEST(a_switch_may_reboot_after_any_request_of_the_bring_up)
 {
     for (unsigned after = 1; ambush_bring_up(reboot, after);)
@@ -296,6 +305,7 @@ int main(void)
         cmocka_unit_test(bring_up_survives_heavy_packet_noise),
         cmocka_unit_test(a_change_whose_traps_cannot_arrive_is_found_by_a_light_sweep),
         cmocka_unit_test(a_link_may_fail_or_come_up_after_any_request_of_the_bring_up),
+        cmocka_unit_test(a_switch_may_reboot_after_any_request_of_a_repair),
         cmocka_unit_test(a_switch_may_reboot_after_any_request_of_the_bring_up),
         cmocka_unit_test(a_restarted_manager_writes_no_table_and_gets_its_members_back),
         cmocka_unit_test(a_better_manager_is_handed_the_fabric_and_a_standby_takes_it_back),
