@@ -104,6 +104,8 @@ static const Option rows[] = {
      .help = "Milliseconds between a standby's polls of the master."},
     {SETTING(polling_retry_number, number, "4"), .max = 1000,
      .help = "Polls that the master may miss before a standby looks for it anew."},
+    {SETTING(sm_inactive, yes_no, "FALSE"), SWITCH('I', "inactive", "TRUE"),
+     .effect = EFFECT_AT_RESTART, .help = "Do nothing until a master says to stand by."},
     {SETTING(ignore_other_sm, yes_no, "FALSE"),
      .help = "Be master whoever else is. For tests only."},
 
@@ -179,7 +181,8 @@ static const Option rows[] = {
     /* Read only so that a fabric that relies on them is refused rather than laid open. */
     {SETTING(m_key, hex, "0"), .secret = true},
     {SETTING(partition_config_file, text, "/etc/opensm/partitions.conf"),
-     FLAG('P', "Pconfig", NULL)},
+     FLAG('P', "Pconfig", "FILE"),
+     .help = "Must be absent or empty, since only the default partition exists."},
 
     /* Flags of OpenSM's that have no effect. */
     {FLAG('a', "root_guid_file", NULL)},
@@ -198,6 +201,10 @@ static const Option rows[] = {
     {FLAG(0, "nue_max_num_vls", NULL)},
     {FLAG(0, "dump_files_dir", NULL)},
     {FLAG(0, "perfmgr_sweep_time_s", NULL)},
+    {FLAG('i', "ignore_guids", NULL)},
+    {FLAG('M', "lid_matrix_file", NULL)},
+    {FLAG('m', "ids_guid_file", NULL)},
+    {SWITCH('N', "no_part_enforce", "")},
     {SWITCH('Q', "qos", "")},
     {SWITCH('x', "honor_guid2lid", "")},
     {SWITCH('y', "stay_on_fatal", "")},

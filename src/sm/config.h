@@ -15,7 +15,7 @@ typedef struct {
 
     uint64_t sm_priority, sm_key, sa_key, m_key;
     uint64_t sminfo_polling_timeout, polling_retry_number;
-    bool ignore_other_sm;
+    bool ignore_other_sm, sm_inactive;
 
     uint64_t sweep_interval, link_hold_down;
     bool sweep_on_trap, force_heavy_sweep;

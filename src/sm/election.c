@@ -86,6 +86,7 @@ static void finish_poll(const Request *request, const uint8_t *data, unsigned st
         take_info(election, &election->polled, data);
     if (answered && election->polled.state == SM_MASTER) {
         election->n_missed_polls = 0;
+        g_array_append_val(g_array_set_size(election->rivals, 0), election->polled);
         if (!is_better_than_us(election, &election->polled))
             prod_master(election);
     } else if (++election->n_missed_polls > election->subnet->config->polling_retry_number) {

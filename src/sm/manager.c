@@ -124,7 +124,8 @@ Manager *manager_new(const ManagerSetup *setup, GError **error)
                  "Starting under hold: new equipment waits for \"tacet fabric admit\"");
     setup->transport->receive = receive;
     setup->transport->receiver = manager;
-    election_enter(&manager->election, SM_DISCOVERING);
+    if (!setup->config->sm_inactive)
+        election_enter(&manager->election, SM_DISCOVERING);
     scheduler_request(&manager->scheduler, discover_anew);
     return g_steal_pointer(&manager);
 }

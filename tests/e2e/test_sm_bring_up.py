@@ -32,7 +32,8 @@ def test_a_real_fabric_comes_up_and_heals(ibsim, shared_data, name):
 
 @pytest.mark.sanitized
 @pytest.mark.parametrize("shape", [
-    "tree2 12 --scramble", pytest.param("tree3 8 8 --cut 0.1 --scramble", marks=pytest.mark.threaded),
+    "tree2 12 --scramble",
+    pytest.param("tree3 8 8 --cut 0.1 --scramble", marks=pytest.mark.threaded),
     "tree3 6 6 --cut 0.3 --scramble --seed 5", "torus 3 4 3 2 --cut 0.1", "dragonfly 4 2 2",
     "hyperx 4 3 2 --scramble", "random 30 5 2 --scramble"])
 def test_a_generated_fabric_comes_up_and_heals(ibsim, shape):
@@ -181,10 +182,11 @@ def test_the_demo_heals_its_fabric_and_leaves_nothing(build, tmp_path, shape):
     topology = ROOT / "examples/fat-tree.net"
     if shape:
         topology = tmp_path / "own.net"
-        topology.write_bytes(subprocess.check_output([ROOT / "scripts/make-fabric", *shape.split()]))
+        text = subprocess.check_output([ROOT / "scripts/make-fabric", *shape.split()])
+        topology.write_bytes(text)
     (tmp_path / "tmp").mkdir()
     output = subprocess.check_output(
-        ["env", f"PYTHONPATH={ROOT}/tests", f"TMPDIR={tmp_path}/tmp", "/usr/bin/python3", "-B", "-m",
-         "lab.demo", build, topology], text=True, timeout=120)
+        ["env", f"PYTHONPATH={ROOT}/tests", f"TMPDIR={tmp_path}/tmp", "/usr/bin/python3", "-B",
+         "-m", "lab.demo", build, topology], text=True, timeout=120)
     assert re.search("SUBNET UP.*To ca.*Link down.*Healed.*To ca", output, re.S)
     assert not list((tmp_path / "tmp").iterdir())

@@ -52,7 +52,8 @@ def test_every_command_answers_in_text_and_json(ibsim):
     sm = Manager(ibsim("tree2 4")).up()
     expected = {
         "status": "interval 10 s", "version": "tacet-sm", "help sweep": "[on|off]",
-        "dump_conf": "sweep_interval 10", "sweep": "enabled", "hold": "off", "held": "Nothing waits",
+        "dump_conf": "sweep_interval 10", "sweep": "enabled", "hold": "off",
+        "held": "Nothing waits",
         "resweep heavy": "Every port", "resweep light": "Every switch", "reroute": "afresh",
         "priority 3": "sm_priority 3", "loglevel 0x07": "0x07", "logflush on": "at once",
         "permodlog": "No module", "update_desc": "descriptions", "reload": "reloaded",
@@ -73,7 +74,8 @@ def test_every_command_answers_in_text_and_json(ibsim):
 @pytest.mark.parametrize("line, cause", [
     ("stauts", 'try "status"'), ("sweep maybe", "on or off"), ("priority 16", "0 to 15"),
     ("querylid", "usage: querylid LID"), ("querylid 999", "no port has"), ("perfmgr", "no perf"),
-    ("admit nobody", "no node has"), ("dump_portguid (", "regular expression"), ("\x1b[2J", "\\x1b[2J"),
+    ("admit nobody", "no node has"), ("dump_portguid (", "regular expression"),
+    ("\x1b[2J", "\\x1b[2J"),
     ("undrain sw0001", "is not drained"), ("help " + 5000 * "x", "limit of 4096")],
     ids=lambda text: text[:16])
 def test_a_failed_command_exits_non_zero_with_its_cause(ibsim, line, cause):

@@ -28,8 +28,8 @@ def test_two_hosts_back_to_back(ibsim):
     assert re.search(r"dlid\.+2", fabric.run("saquery", "--src-to-dst", "1:2", seconds=20).stdout)
     fabric.console('Clear "H2"', 'Link "H1"[1] "H2"[1]')
     wait_for("the host's return", lambda: sm.command("resweep", "light").returncode == 0)
-    assert re.search(r"Lid:\.+2\n.*Active", fabric.run("smpquery", "-D", "portinfo", "0,1", 1).stdout,
-                     re.S)
+    port_info = fabric.run("smpquery", "-D", "portinfo", "0,1", 1).stdout
+    assert re.search(r"Lid:\.+2\n.*Active", port_info, re.S)
 
 
 @pytest.mark.parametrize("links, n_hosts", [
@@ -51,7 +51,8 @@ def test_a_host_does_not_forward_to_another_subnet(ibsim):
 
 
 def state_of(fabric, path, port):
-    return re.search(r"LinkState:\.+(\w+)", fabric.run("smpquery", "-D", "portinfo", path, port).stdout)[1]
+    port_info = fabric.run("smpquery", "-D", "portinfo", path, port).stdout
+    return re.search(r"LinkState:\.+(\w+)", port_info)[1]
 
 
 @pytest.mark.parametrize("original, clone", [("H2", "H3"), ("S2", "S3")])
@@ -70,7 +71,7 @@ def test_a_clone_stays_in_init_and_is_named_once(ibsim, original, clone):
     for _ in range(3):
         sm.ask("resweep", "heavy")
     port = 2 if original == "H2" else 4
-    assert (state_of(fabric, "0,1", port), state_of(fabric, "0,1", port + 1)) == ("Active", "Initialize")
+    assert [state_of(fabric, "0,1", n) for n in (port, port + 1)] == ["Active", "Initialize"]
     assert sm.log.count("duplicate GUID") == 1
     assert "duplicate GUID" in sm.ask("status")["troubles"][0]
 
@@ -141,7 +142,8 @@ def test_a_second_manager_stands_by_writes_nothing_and_takes_over(ibsim, master)
                      config="sminfo_polling_timeout 50")
     second.wait_for_line("Entering STANDBY state")
     assert "SMINFO_STANDBY" in fabric.run("sminfo", lids[0x0002C90300000019], seconds=20).stdout
-    wait_for("some polls", lambda before=second.counts().requests: second.counts().requests > before + 8)
+    before = second.counts().requests
+    wait_for("some polls", lambda: second.counts().requests > before + 8)
     assert second.counts().sets == 0 and "MASTER" not in second.log
 
     first.process.kill()
@@ -160,4 +162,13 @@ def test_a_better_manager_is_handed_the_fabric_and_hands_it_back(ibsim, master):
     count = first.log.count("SUBNET UP")
     second.ask("priority", 1)
     first.wait_for_line("SUBNET UP", count + 1)
+    wait_for("a poll of the new master", lambda: "MASTER" in second.command("status").stdout)
     assert second.ask("status")["state"] == "STANDBY"
+
+
+def test_an_inactive_manager_sends_nothing(ibsim):
+    fabric = ibsim("tree2 4")
+    Manager(fabric, "-p", 5).up()
+    second = Manager(fabric, "-I", name="second", host=fabric.name("node00005 HCA-1"))
+    wait_for("its answer", lambda: "SMINFO_NOTACT" in fabric.run("sminfo", 6, seconds=20).stdout)
+    assert second.counts().requests == 0

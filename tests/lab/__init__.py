@@ -172,7 +172,8 @@ class Fabric(ExitStack):
 
     def name(self, description: str) -> str:
         """The simulator's name for the node with this description."""
-        found = re.search(rf'^\w+\s+\d+\s+"([^"]+)"\s+# "{re.escape(description)}"', self.text, re.M)
+        record = rf'^\w+\s+\d+\s+"([^"]+)"\s+# "{re.escape(description)}"'
+        found = re.search(record, self.text, re.M)
         return found[1] if found else description
 
 

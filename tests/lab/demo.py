@@ -31,7 +31,7 @@ def pick_hosts(fabric: Fabric) -> tuple[int, int]:
 
 
 def pick_cable(fabric: Fabric, route: str) -> tuple[str, str]:
-    """The last trunk of the route, or else its last cable: in the simulator's words, and in ours."""
+    """The route's last trunk, or else its last cable: in the simulator's words, and in ours."""
     hops = HOP.findall(route)
     if len(hops) < 2:
         return "", ""
