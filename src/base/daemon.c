@@ -7,6 +7,15 @@
 
 #include "base/error.h"
 
+void daemon_reserve_standard_streams(void)
+{
+    int fd;
+    do
+        fd = open("/dev/null", O_RDWR);
+    while (fd >= 0 && fd <= STDERR_FILENO);
+    close(fd);
+}
+
 int daemon_detach(GError **error)
 {
     int ends[2];

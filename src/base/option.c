@@ -65,7 +65,7 @@ static bool parse_text(const Option *option G_GNUC_UNUSED, const char *text, voi
 static char *format_text(const Option *option G_GNUC_UNUSED, const void *field)
 {
     const char *text = *(char *const *)field;
-    return g_strdup(text ? text : UNSET);
+    return g_strdup(text && *text ? text : UNSET);
 }
 
 static bool parse_choice(const Option *option, const char *text, void *field, GError **error)
@@ -97,6 +97,17 @@ void *options_new(const OptionTable *table)
         if (option->preset && !option_set(option, settings, option->preset, NULL))
             g_error("the preset of %s does not parse", option->key);
     return settings;
+}
+
+void *options_copy(const OptionTable *table, const void *settings)
+{
+    void *copy = options_new(table);
+    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++) {
+        g_autofree char *value = option->key ? option_get(option, settings) : NULL;
+        if (value)
+            option_set(option, copy, value, NULL);
+    }
+    return copy;
 }
 
 void options_free(const OptionTable *table, void *settings)

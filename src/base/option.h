@@ -46,6 +46,8 @@ typedef struct {
 
 /* Settings with every preset, which the caller frees. */
 void *options_new(const OptionTable *table);
+/* Of the settings that have a key. */
+void *options_copy(const OptionTable *table, const void *settings);
 void options_free(const OptionTable *table, void *settings);
 
 /* By key, in any case; NULL if there is none. */

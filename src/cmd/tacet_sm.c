@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 
 #include "base/daemon.h"
+#include "base/error.h"
 #include "base/file.h"
 #include "base/option_file.h"
 #include "sm/service.h"
@@ -59,14 +60,13 @@ static void stop_after_first_sweep(void *data, bool settled)
 {
     Program *program = data;
     if (!settled) {
-        fprintf(stderr, "tacet-sm: the fabric was not configured; the state is %s\n",
-                sm_state_name(program->service->manager->election.state));
+        fputs("tacet-sm: the fabric was not configured; the log says why\n", stderr);
         program->status = EXIT_FAILURE;
     }
     g_main_loop_quit(program->loop);
 }
 
-static int serve(LoadedConfig *loaded, const GArray *flags)
+static int serve(LoadedConfig *loaded)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *pidfile = g_strdup(loaded->config->pidfile);
@@ -75,7 +75,7 @@ static int serve(LoadedConfig *loaded, const GArray *flags)
         return fail(error, EXIT_FAILURE);
     int signals = catch_signals();
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
-    Program program = {service_start(loaded, flags, &error), loop, EXIT_SUCCESS};
+    Program program = {service_start(loaded, &error), loop, EXIT_SUCCESS};
     g_autoptr(Service) service = program.service;
     g_autofree char *pid = g_strdup_printf("%d\n", getpid());
     if (!service || (pidfile && !file_replace(pidfile, pid, strlen(pid), 0644, &error)))
@@ -93,19 +93,25 @@ static int serve(LoadedConfig *loaded, const GArray *flags)
     return program.status;
 }
 
-/* The file holds keys, so only its owner may read it. */
-static int create_config(const SmConfig *config)
+/* The file holds keys, so only its owner may read a new one. */
+static int create_config(const LoadedConfig *loaded)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(GString) text = options_format_file(&sm_options, config, true);
-    const char *path = config->create_config;
-    bool is_device =
-        g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR);
-    GFileSetContentsFlags how =
-        is_device || g_str_has_prefix(path, "/dev/") ? 0 : G_FILE_SET_CONTENTS_CONSISTENT;
-    return g_file_set_contents_full(path, text->str, (gssize)text->len, how, 0600, &error)
-               ? EXIT_SUCCESS
-               : fail(error, EXIT_FAILURE);
+    g_autoptr(GString) text = options_format_file(&sm_options, loaded->config, true);
+    const char *path = loaded->config->create_config;
+    g_autofree char *target = realpath(path, NULL);
+    g_autofree char *source = realpath(loaded->path, NULL);
+    bool is_stream = g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/");
+    if (loaded->n_idle_keys && g_strcmp0(target, source) == 0)
+        error_set(&error, ERR_CONFLICT,
+                  "rewriting %s would lose the %u keys that have no effect here; name another file",
+                  path, loaded->n_idle_keys);
+    else if (is_stream)
+        g_file_set_contents_full(path, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_NONE, 0600,
+                                 &error);
+    else
+        file_replace(target ? target : path, text->str, text->len, 0600, &error);
+    return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
 static int print_help(void)
@@ -120,6 +126,7 @@ static int print_help(void)
 
 int main(int argc, char **argv)
 {
+    daemon_reserve_standard_streams();
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) flags = flags_parse(&sm_options, argc, argv, &error);
     g_autoptr(SmConfig) asked = sm_config_new();
@@ -130,7 +137,7 @@ int main(int argc, char **argv)
     if (asked->version)
         return puts("tacet-sm " TACET_VERSION) < 0;
 
-    g_autoptr(LoadedConfig) loaded = config_load(flags, &error);
+    g_autoptr(LoadedConfig) loaded = config_load(flags, NULL, &error);
     if (!loaded)
         return fail(error, EXIT_FAILURE);
     for (size_t i = 0; i < loaded->warnings->len; i++)
@@ -138,6 +145,6 @@ int main(int argc, char **argv)
     if (asked->check_config)
         return loaded->n_typos ? EXIT_FAILURE : puts("The settings are sound.") < 0;
     if (asked->create_config)
-        return create_config(loaded->config);
-    return serve(g_steal_pointer(&loaded), flags);
+        return create_config(loaded);
+    return serve(g_steal_pointer(&loaded));
 }

@@ -133,7 +133,7 @@ Snapshot *snapshot_seal(SnapshotDraft *draft, PortId own_port)
     snap->nodes = (Node *)g_array_free(g_steal_pointer(&draft->nodes), FALSE);
     snap->descriptions = g_steal_pointer(&draft->descriptions);
     snap->n_ports = draft->ports->len;
-    snap->ports = g_new(Port, snap->n_ports + 1);
+    snap->ports = g_new0(Port, snap->n_ports + 1);
     snap->own_port = own_port;
     renumber_ports(snap, (const Port *)draft->ports->data);
     snapshot_draft_free(draft);

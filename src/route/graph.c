@@ -108,9 +108,9 @@ static bool bridges(Islands *islands, PortId channel, LinkUse use)
 
 static bool leaves_are_apart(Islands *islands, const uint16_t *level)
 {
-    Switch first = NO_SWITCH;
-    for (Switch s = 0; s < islands->graph->n_switches; s++) {
-        if (level[s] == 0 && first == NO_SWITCH)
+    NodeId first = NO_ID;
+    for (NodeId s = 0; s < islands->graph->n_switches; s++) {
+        if (level[s] == 0 && first == NO_ID)
             first = s;
         if (level[s] == 0 && island_of(islands, s) != island_of(islands, first))
             return true;
@@ -140,8 +140,8 @@ void graph_avoid_links(Graph *graph, const uint16_t *level)
     g_autofree Switch *leader = g_new(Switch, graph->n_switches + 1);
     g_autoptr(GArray) avoided = g_array_new(FALSE, FALSE, sizeof(PortId));
     Islands islands = {graph, leader, avoided};
-    for (Switch s = 0; s < graph->n_switches; s++)
-        leader[s] = s;
+    for (size_t s = 0; s < graph->n_switches; s++)
+        leader[s] = (Switch)s;
 
     for (PortId channel = 0; channel < graph->n_channels; channel++) {
         const Port *port = &graph->snap->ports[channel];

@@ -217,8 +217,9 @@ Routing *router_route(Router *router, const RouteRequest *request, GError **erro
     find_allowed_hops(run, last && !request->afresh ? last->hub : GUID_NONE, request->machine);
     choose_ports(router, run, request);
 
-    run->proof = routing_verify(routing, snap, addresses, run->is_repair ? last->proof : NULL,
-                                request->machine.n_threads, error);
+    run->proof =
+        routing_verify(routing, snap, addresses, last && run->is_repair ? last->proof : NULL,
+                       request->machine.n_threads, error);
     if (!run->proof)
         return NULL;
     routing_ref(routing);

@@ -55,9 +55,9 @@ static void order_by_height(Shape *shape, const Graph *graph, uint16_t *height)
             keys[shape->n_served++] =
                 (uint64_t)shape->level[s] << 32 | (uint64_t)(UNREACHED - from_hub[s]) << 16 | s;
     qsort(keys, shape->n_served, sizeof *keys, compare_keys);
-    for (uint16_t i = 0; i < shape->n_served; i++) {
+    for (size_t i = 0; i < shape->n_served; i++) {
         shape->by_height[i] = (Switch)keys[i];
-        height[shape->by_height[i]] = i;
+        height[shape->by_height[i]] = (uint16_t)i;
     }
 }
 

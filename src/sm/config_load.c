@@ -17,7 +17,6 @@ static const char *const lookalikes[] = {"max_wire_smps2", "qos",        "cc_key
 
 typedef struct {
     LoadedConfig *loaded;
-    const char *path;
     GPtrArray *own_keys;
     GString *idle; /* the first few keys and flags that have no effect */
     unsigned n_idle;
@@ -38,7 +37,7 @@ static void on_unknown_key(void *data, const char *key, unsigned line)
     } else if (loader->loaded->n_typos++ < MOST_NAMED) {
         g_ptr_array_add(loader->loaded->warnings,
                         g_strdup_printf("%s:%u: there is no setting %s; did you mean %s?",
-                                        loader->path, line, key, meant));
+                                        loader->loaded->path, line, key, meant));
     }
 }
 
@@ -50,12 +49,13 @@ static bool read_file(Loader *loader, const char *chosen_path, GError **error)
             g_ptr_array_add(own_keys, (char *)sm_options.rows[i].key);
     g_ptr_array_add(own_keys, NULL);
     loader->own_keys = own_keys;
-    loader->path = chosen_path ? chosen_path : DEFAULT_CONFIG_FILE;
+    const char *path = loader->loaded->path =
+        g_strdup(chosen_path ? chosen_path : DEFAULT_CONFIG_FILE);
 
-    if (!chosen_path && !g_file_test(loader->path, G_FILE_TEST_EXISTS))
+    if (!chosen_path && !g_file_test(path, G_FILE_TEST_EXISTS))
         return true;
-    return options_read_file(&sm_options, loader->loaded->config, loader->path, on_unknown_key,
-                             loader, error);
+    return options_read_file(&sm_options, loader->loaded->from_file, path, on_unknown_key, loader,
+                             error);
 }
 
 static void summarise_idle(Loader *loader, const GArray *flags)
@@ -93,20 +93,37 @@ static bool check_no_isolation_is_asked_for(const SmConfig *config, GError **err
     return true;
 }
 
-LoadedConfig *config_load(const GArray *flags, GError **error)
+static bool is_overtaken(const Flag *flag, const SmConfig *earlier, const SmConfig *from_file)
+{
+    for (const Option *row = sm_options.rows; earlier && row < sm_options.rows + sm_options.n_rows;
+         row++)
+        if (row->key && flag->option->type && row->offset == flag->option->offset)
+            return !option_equal(row, earlier, from_file);
+    return false;
+}
+
+LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError **error)
 {
     g_autoptr(SmConfig) flags_alone = sm_config_new();
-    g_autoptr(LoadedConfig) loaded = g_new0(LoadedConfig, 1);
+    g_autoptr(LoadedConfig) loaded = g_new(LoadedConfig, 1);
     g_autoptr(GString) idle = g_string_new(NULL);
-    loaded->config = sm_config_new();
-    loaded->warnings = g_ptr_array_new_with_free_func(g_free);
+    *loaded = (LoadedConfig){.from_file = sm_config_new(),
+                             .flags = g_array_new(FALSE, FALSE, sizeof(Flag)),
+                             .warnings = g_ptr_array_new_with_free_func(g_free)};
     Loader loader = {.loaded = loaded, .idle = idle};
     if (!flags_apply(flags, flags_alone, error) ||
-        !read_file(&loader, flags_alone->config_file, error) ||
-        !flags_apply(flags, loaded->config, error) ||
+        !read_file(&loader, flags_alone->config_file, error))
+        return NULL;
+    loaded->n_idle_keys = loader.n_idle + loaded->n_typos;
+    summarise_idle(&loader, flags);
+
+    for (size_t i = 0; i < flags->len; i++)
+        if (!is_overtaken(&g_array_index(flags, Flag, i), earlier, loaded->from_file))
+            g_array_append_val(loaded->flags, g_array_index(flags, Flag, i));
+    loaded->config = options_copy(&sm_options, loaded->from_file);
+    if (!flags_apply(loaded->flags, loaded->config, error) ||
         !check_no_isolation_is_asked_for(loaded->config, error))
         return NULL;
-    summarise_idle(&loader, flags);
 
     const char *expected = loaded->config->expected_topology_file;
     if (expected && !(loaded->expected_topology = topology_file_read(expected, error)))
@@ -118,6 +135,9 @@ void loaded_config_free(LoadedConfig *loaded)
 {
     g_clear_pointer(&loaded->config, sm_config_free);
     g_clear_pointer(&loaded->expected_topology, snapshot_unref);
+    sm_config_free(loaded->from_file);
+    g_array_unref(loaded->flags);
+    g_free(loaded->path);
     g_ptr_array_unref(loaded->warnings);
     g_free(loaded);
 }

@@ -7,12 +7,17 @@
 
 typedef struct {
     SmConfig *config;
+    SmConfig *from_file;
+    GArray *flags;        /* those that still hold */
+    unsigned n_idle_keys; /* in the file */
+    char *path;
     Snapshot *expected_topology; /* or NULL */
     GPtrArray *warnings;         /* of text */
     unsigned n_typos;            /* among them */
 } LoadedConfig;
 
-/* Reads and checks everything, and changes nothing else. NULL means *error is set. */
-LoadedConfig *config_load(const GArray *flags, GError **error);
+/* Reads and checks everything, and changes nothing else. A flag holds until the file's value for it
+ * differs from `earlier`, which is NULL at start. NULL means *error is set. */
+LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError **error);
 void loaded_config_free(LoadedConfig *loaded);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoadedConfig, loaded_config_free)

@@ -64,8 +64,23 @@ const Node *console_find_node(const Snapshot *snap, const char *word, Reply *rep
     return NULL;
 }
 
+void console_warn_of_standbys(const Manager *manager, Reply *reply)
+{
+    const GArray *rivals = manager->election.rivals;
+    if (!manager->hold.is_on && !manager->hold.sweeping_is_off && !manager->cables.drains->len)
+        return;
+    for (size_t i = 0; i < rivals->len && manager->election.state == SM_MASTER; i++)
+        if (g_array_index(rivals, Rival, i).shares_our_key)
+            reply_line(reply,
+                       "Warning: the manager at port " GUID_FMT
+                       " shares no hold or drain, and would ignore them if it took over. "
+                       "Run \"hold on\" there too, or stop it.",
+                       g_array_index(rivals, Rival, i).guid);
+}
+
 bool console_save_hold(Service *service, Reply *reply)
 {
+    console_warn_of_standbys(service->manager, reply);
     g_autoptr(GError) error = NULL;
     if (hold_save(&service->manager->hold, &service->manager->subnet.inventory, &error))
         return true;

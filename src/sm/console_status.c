@@ -41,6 +41,7 @@ static void report_pauses(const Manager *manager, const Census *census, Reply *r
         reply_line(reply,
                    "*** HOLD IS ON: %d new nodes and %d links wait; see \"held\" and \"admit\" ***",
                    census->waiting_nodes, census->held_links);
+    console_warn_of_standbys(manager, reply);
     reply_set(reply, "sweep_enabled", json_boolean(!manager->hold.sweeping_is_off));
     reply_set(reply, "hold", json_boolean(manager->hold.is_on));
     reply_set(reply, "held_nodes", json_integer(census->waiting_nodes));

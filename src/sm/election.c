@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define OFFER_PERIOD SECONDS(5)
+
 static void put_own_info(const Election *election, uint8_t *info)
 {
     const SmConfig *config = election->subnet->config;
@@ -37,6 +39,7 @@ void election_enter(Election *election, SmState state)
     election->state = state;
     log_line(election->subnet->log, LEVEL_MILESTONE, "Entering %s state", sm_state_name(state));
     election->n_missed_polls = 0;
+    election->next_offer_at = 0;
     if (state == SM_STANDBY)
         timer_start(&election->poller,
                     MILLISECONDS(election->subnet->config->sminfo_polling_timeout));
@@ -216,21 +219,36 @@ static void finish_handover(const Request *request, const uint8_t *data,
         election_enter(request->owner, SM_STANDBY);
 }
 
+static void note_contest(Election *election, const Rival *master)
+{
+    if (master && master->guid != election->contested_with)
+        log_line(election->subnet->log, LEVEL_ERROR,
+                 "The manager at port " GUID_FMT
+                 " is master too, so nothing is written until one gives way",
+                 master->guid);
+    election->contested_with = master ? master->guid : GUID_NONE;
+}
+
 static Verdict decide_as_master(Election *election, const Snapshot *snap)
 {
     static const RequestKind handover = {prepare_to_polled, finish_handover, false};
-    const Rival *heir = better_rival(election, snap, STATE(MASTER) | STATE(STANDBY));
+    Micros now = clock_now(election->subnet->clock);
+    const Rival *master = best_rival(election, snap, STATE(MASTER));
+    const Rival *heir = better_rival(
+        election, snap, STATE(MASTER) | (now >= election->next_offer_at ? STATE(STANDBY) : 0));
+    note_contest(election, master);
     if (heir) {
         election->polled = *heir;
+        election->next_offer_at = now + OFFER_PERIOD;
         requests_submit(
             election->subnet->requests, &election->poll_lane,
             (Request){&handover, &election->subnet->batch, election, NULL, SM_HANDOVER, NULL});
-        return VERDICT_WAIT;
     }
-    if (best_rival(election, snap, STATE(MASTER)))
-        return VERDICT_WAIT;
-    return better_rival(election, snap, STATE(DISCOVERING)) ? VERDICT_CONFIGURE_AND_WATCH
-                                                            : VERDICT_CONFIGURE;
+    if (master || heir)
+        return master ? VERDICT_WAIT : VERDICT_HAND_OVER;
+    return better_rival(election, snap, STATE(DISCOVERING) | STATE(STANDBY))
+               ? VERDICT_CONFIGURE_AND_WATCH
+               : VERDICT_CONFIGURE;
 }
 
 Verdict election_decide(Election *election, const Snapshot *snap)

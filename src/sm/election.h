@@ -24,6 +24,9 @@ typedef struct {
     Callback *changed;
     void *data;
 
+    Micros next_offer_at; /* a standby that does not take the fabric must not keep it unmanaged */
+    Guid contested_with;
+
     Rival polled; /* whom a standby watches */
     unsigned n_missed_polls;
     Timer poller;
@@ -43,6 +46,7 @@ typedef enum {
     VERDICT_CONFIGURE,
     VERDICT_CONFIGURE_AND_WATCH, /* a better manager is starting, and will want a handover */
     VERDICT_WAIT,                /* there is another master, so nothing may be written */
+    VERDICT_HAND_OVER,
     VERDICT_STAND_BY,
 } Verdict;
 

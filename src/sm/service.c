@@ -82,10 +82,10 @@ static void log_notes(Log *log, const GPtrArray *notes)
         log_line(log, LEVEL_INFO, "Settings: %s", (const char *)notes->pdata[i]);
 }
 
-Service *service_start(LoadedConfig *loaded, const GArray *flags, GError **error)
+Service *service_start(LoadedConfig *loaded, GError **error)
 {
     g_autoptr(Service) service = g_new(Service, 1);
-    *service = (Service){flags, loaded, clock_new_real(), .commands = {sections, service}};
+    *service = (Service){loaded, clock_new_real(), .commands = {sections, service}};
     service->started_at = clock_now(service->clock);
     service->log = open_log(service->clock, loaded->config, true, error);
     if (!service->log)
@@ -93,8 +93,9 @@ Service *service_start(LoadedConfig *loaded, const GArray *flags, GError **error
     log_notes(service->log, loaded->warnings);
 
     g_autoptr(GError) failure = NULL;
-    if (!open_console(service, console_place(loaded->config), &service->console, &failure) ||
-        !open_fabric(service, &failure)) {
+    if (open_console(service, console_place(loaded->config), &service->console, &failure))
+        open_fabric(service, &failure);
+    if (failure) {
         log_line(service->log, LEVEL_ERROR, "Cannot start: %s", failure->message);
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
@@ -142,7 +143,8 @@ static void compare_settings(const SmConfig *running, SmConfig *proposed, GPtrAr
 /* All that can fail comes before the first change. */
 static GPtrArray *reload(Service *service, GError **error)
 {
-    g_autoptr(LoadedConfig) loaded = config_load(service->flags, error);
+    g_autoptr(LoadedConfig) loaded =
+        config_load(service->loaded->flags, service->loaded->from_file, error);
     g_autoptr(Log) log = loaded ? open_log(service->clock, loaded->config, false, error) : NULL;
     if (!log)
         return NULL;

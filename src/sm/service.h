@@ -6,7 +6,6 @@
 #include "sm/manager.h"
 
 typedef struct {
-    const GArray *flags;
     LoadedConfig *loaded;
     Clock *clock;
     Log *log;
@@ -17,9 +16,9 @@ typedef struct {
     Micros started_at;
 } Service;
 
-/* Consumes loaded and borrows flags. Opens the port and starts threads. NULL means *error is set.
+/* Consumes loaded. Opens the port and starts threads. NULL means *error is set.
  */
-Service *service_start(LoadedConfig *loaded, const GArray *flags, GError **error);
+Service *service_start(LoadedConfig *loaded, GError **error);
 void service_free(Service *service);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Service, service_free)
 

@@ -111,11 +111,10 @@ static Step elect(Sweep *sweep)
         take_snapshot(sweep);
     bool was_master = election->state == SM_MASTER;
     Verdict verdict = election_decide(election, sweep->snap);
-    sweep->report.wants_another = verdict == VERDICT_WAIT || verdict == VERDICT_CONFIGURE_AND_WATCH;
-    if (verdict == VERDICT_WAIT || verdict == VERDICT_STAND_BY) {
-        sweep->met_another_master = true;
+    sweep->report.wants_another = verdict != VERDICT_CONFIGURE;
+    sweep->met_another_master |= verdict == VERDICT_WAIT;
+    if (verdict != VERDICT_CONFIGURE && verdict != VERDICT_CONFIGURE_AND_WATCH)
         return end_with(sweep, SWEEP_NOT_MASTER);
-    }
     if (sweep->met_another_master && was_master) {
         sweep->met_another_master = false;
         sweep->must_start_over = true;

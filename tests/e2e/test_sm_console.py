@@ -206,15 +206,16 @@ def test_the_interactive_console_completes_and_remembers(ibsim, build, tmp_path)
 @pytest.mark.sanitized
 def test_a_reload_applies_what_it_can_and_names_what_it_cannot(ibsim):
     fabric = ibsim("tree2 4")
-    sm = Manager(fabric, "-s", 7).up()
-    sm.config.write_text("sm_priority 4\nlmc 2\nsweep_interval 99\nhead_of_queue_lifetime 0x11\n"
+    sm = Manager(fabric, "-s", 7, "-n", 3, config="sweep_interval 99\nmax_wire_smps 8").up()
+    sm.config.write_text("max_wire_smps 9\n"
+                         "sm_priority 4\nlmc 2\nsweep_interval 99\nhead_of_queue_lifetime 0x11\n"
                          "log_prefix 'rack A'")
     sm.ask("resweep", "heavy")
     assert sm.ask("status")["priority"] == 0
     assert "lmc stays 0; 2 needs a restart" in sm.ask("reload")["notes"]
     sm.settle()
     settings = sm.ask("dump_conf")
-    assert (settings["lmc"], settings["sweep_interval"]) == ("0", "7")
+    assert [settings[key] for key in ("lmc", "sweep_interval", "max_wire_smps")] == ["0", "7", "9"]
     assert "priority 4 " in fabric.run("sminfo").stdout
     assert re.search(r"HoqLife:\.+17", fabric.run("smpquery", "-D", "portinfo", "0,1", 3).stdout)
     assert "-> rack A: Settings reloaded" in sm.log
@@ -261,3 +262,26 @@ def test_it_exits_cleanly_in_the_middle_of_a_sweep(ibsim):
         sm = Manager(ibsim("tree3 10 8"))
         wait_for("a sweep", lambda: sm.counts().requests >= requests)
         assert sm.stop() == 0, sm.output.read_text()
+
+
+@pytest.mark.sanitized
+def test_a_single_sweep_that_is_interrupted_fails_cleanly(ibsim):
+    sm = Manager(ibsim("tree3 16 16"), "--once")
+    wait_for("a sweep", lambda: sm.counts().requests)
+    assert sm.stop() == 1 and "was not configured" in sm.output.read_text()
+
+
+def test_a_daemon_started_with_its_standard_streams_closed_still_stops(ibsim):
+    fabric = ibsim("tree2 4")
+    pidfile = fabric.folder / "pid"
+    fabric.run("env", "OSM_CACHE_DIR=.", "TACET_RUN_DIR=.", "sh", "-c",
+               'exec "$@" <&- >&- 2>&-', "sh",
+               fabric.build / "bin/tacet-sm", "-B", "-F/dev/null", "-P/dev/null", "-f", "log",
+               "--pidfile", pidfile)
+    pid = int(pidfile.read_text())
+    os.kill(pid, signal.SIGTERM)
+    try:
+        wait_for("the exit", lambda: not pidfile.exists(), 10)
+    except TimeoutError:
+        os.kill(pid, signal.SIGKILL)
+        raise

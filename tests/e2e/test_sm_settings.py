@@ -85,3 +85,13 @@ def test_real_sites_files_pass(run, shared_data):
     for file in files:
         result = run(file.read_text(), "--check-config")
         assert result.returncode == 0, result.stderr
+
+
+def test_writing_a_file_loses_nothing(run, written, tmp_path):
+    text = written("", "--log_prefix", "", "-P", "/dev/null")
+    assert "partition_config_file /dev/null" in text and run(text, "--check-config").returncode == 0
+    assert "would lose the 1 keys" in run("qos TRUE", "-c", "./opensm.conf").stderr
+    assert (tmp_path / "opensm.conf").read_text() == "qos TRUE"
+    (tmp_path / "link").symlink_to("out.conf")
+    run("lmc 3", "-c", "link")
+    assert "lmc 3" in (tmp_path / "out.conf").read_text()

@@ -232,7 +232,8 @@ TEST(random_requests_are_all_answered)
     for (int round = 0; round < 20000; round++) {
         for (size_t i = RECORD; i < RECORD + 64; i++)
             rig->request[i] = (uint8_t)layout_draw(rig->layout, round % 2 ? 256 : 4);
-        uint64_t mask = layout_draw(rig->layout, 1 << 23) & layout_draw(rig->layout, 1 << 23);
+        uint64_t mask = layout_draw(rig->layout, 1 << 23);
+        mask &= layout_draw(rig->layout, 1 << 23);
         uint8_t method = methods[layout_draw(rig->layout, 4)];
         int status =
             round % 3 ? ask_path(rig, HOST_A, HOST_C, method, mask)
