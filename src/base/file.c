@@ -45,6 +45,8 @@ char *file_read_text(const char *path, size_t max_bytes, GError **error)
 
 bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error)
 {
+    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+        return error_set(error, ERR_INVALID, "%s is not a regular file", path);
     return g_file_set_contents_full(path, text, (gssize)length,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                     mode, error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -18,6 +19,7 @@ enum { BURST_OF_LINES = 40 };
 typedef struct {
     Throttle throttle;
     unsigned n_left_out;
+    char sample[48]; /* the start of the last that was written */
 } Kind;
 
 struct Log {
@@ -28,7 +30,10 @@ struct Log {
     bool syslog;
     int fd;
     GHashTable *kinds; /* by the address of the format */
+    Timer reckoning;
 };
+
+static void own_up(void *data);
 
 static int open_path(const char *path, bool erase, GError **error)
 {
@@ -61,11 +66,13 @@ Log *log_open(Clock *clock, const LogSettings *settings, GError **error)
               .syslog = settings->syslog,
               .fd = fd,
               .kinds = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    timer_init(&log->reckoning, clock, own_up, log);
     return log;
 }
 
 void log_free(Log *log)
 {
+    timer_stop(&log->reckoning);
     close(log->fd);
     g_free(log->path);
     g_free(log->prefix);
@@ -75,8 +82,11 @@ void log_free(Log *log)
 
 void log_replace(Log *log, Log *replacement)
 {
+    timer_stop(&log->reckoning);
+    own_up(log);
     Log old = *log;
     *log = *replacement;
+    log->reckoning.data = log;
     *replacement = old;
     log_free(replacement);
 }
@@ -116,11 +126,27 @@ static void write_line(Log *log, LogLevel level, const char *text)
     strftime(stamp, sizeof stamp, "%b %d %H:%M:%S", localtime_r(&seconds, &local));
 
     rotate_if_full(log);
-    dprintf(log->fd, "%s %06d [%X] 0x%02x -> %s%s\n", stamp, (int)(now % G_USEC_PER_SEC),
-            (unsigned)getpid(), level, log->prefix, text);
+    if (poll(&(struct pollfd){log->fd, POLLOUT, 0}, 1, 0) >
+        0) /* a pipe's reader may have stalled */
+        dprintf(log->fd, "%s %06d [%X] 0x%02x -> %s%s\n", stamp, (int)(now % G_USEC_PER_SEC),
+                (unsigned)getpid(), level, log->prefix, text);
     if (log->syslog && level & (LEVEL_MILESTONE | LEVEL_ERROR))
         syslog(LOG_DAEMON | (level == LEVEL_ERROR ? LOG_ERR : LOG_NOTICE), "%s%s", log->prefix,
                text);
+}
+
+static void own_up(void *data)
+{
+    Log *log = data;
+    GHashTableIter kinds;
+    g_hash_table_iter_init(&kinds, log->kinds);
+    for (Kind *kind; g_hash_table_iter_next(&kinds, NULL, (void **)&kind); kind->n_left_out = 0) {
+        g_autofree char *sample = g_utf8_make_valid(kind->sample, -1);
+        g_autofree char *text =
+            g_strdup_printf("%u lines were left out, like: %s...", kind->n_left_out, sample);
+        if (kind->n_left_out)
+            write_line(log, LEVEL_INFO, text);
+    }
 }
 
 void log_line(Log *log, LogLevel level, const char *format, ...)
@@ -133,6 +159,7 @@ void log_line(Log *log, LogLevel level, const char *format, ...)
     Micros now = clock_now(log->clock);
     if (throttle_wait(&kind->throttle, now, BURST_OF_LINES, LINE_PERIOD)) {
         kind->n_left_out++;
+        timer_start(&log->reckoning, LINE_PERIOD);
         return;
     }
     throttle_count(&kind->throttle, now, LINE_PERIOD);
@@ -142,6 +169,7 @@ void log_line(Log *log, LogLevel level, const char *format, ...)
     va_start(args, format);
     g_string_vprintf(text, format, args);
     va_end(args);
+    g_strlcpy(kind->sample, text->str, sizeof kind->sample);
     if (kind->n_left_out)
         g_string_append_printf(text, " (%u more such lines left out)", kind->n_left_out);
     kind->n_left_out = 0;

@@ -10,7 +10,7 @@
 #include "base/option_file.h"
 #include "sm/service.h"
 
-enum { EXIT_USAGE = 2 };
+enum { EXIT_USAGE = 2, EXIT_PATIENCE_SECONDS = 3 };
 
 typedef struct {
     Service *service;
@@ -66,6 +66,11 @@ static void stop_after_first_sweep(void *data, bool settled)
     g_main_loop_quit(program->loop);
 }
 
+static void leave_now(int signal_number G_GNUC_UNUSED)
+{
+    _exit(EXIT_SUCCESS);
+}
+
 static int serve(LoadedConfig *loaded)
 {
     g_autoptr(GError) error = NULL;
@@ -90,6 +95,9 @@ static int serve(LoadedConfig *loaded)
     g_clear_pointer(&service, service_free);
     if (pidfile)
         unlink(pidfile);
+    /* Our own work is done, and a library's exit handler may not keep us. */
+    signal(SIGALRM, leave_now);
+    alarm(program.status == EXIT_SUCCESS ? EXIT_PATIENCE_SECONDS : 0);
     return program.status;
 }
 
@@ -127,6 +135,8 @@ static int print_help(void)
 int main(int argc, char **argv)
 {
     daemon_reserve_standard_streams();
+    if (argc == 2 && strcmp(argv[1], "-?") == 0)
+        return print_help();
     g_autoptr(GError) error = NULL;
     g_autoptr(GArray) flags = flags_parse(&sm_options, argc, argv, &error);
     g_autoptr(SmConfig) asked = sm_config_new();

@@ -114,3 +114,11 @@ bool lids_record(LidMap *map, const Snapshot *snap, const Addresses *addresses)
     }
     return changed;
 }
+
+bool lids_record_live(LidMap *map, const Snapshot *snap, uint8_t lmc)
+{
+    g_autoptr(Addresses) addresses = addresses_new(snap, lmc);
+    g_autoptr(GArray) waiting = list_end_ports(snap);
+    apply(&(Assigner){.snap = snap, .map = map, .addresses = addresses}, waiting, keep_live_lid);
+    return lids_record(map, snap, addresses);
+}

@@ -11,3 +11,5 @@ Addresses *lids_assign(const Snapshot *snap, const LidMap *map, uint8_t lmc, boo
 
 /* Puts the addresses in the map, and returns whether that changed it. */
 bool lids_record(LidMap *map, const Snapshot *snap, const Addresses *addresses);
+/* The same for the LIDs that another master has put to use. */
+bool lids_record_live(LidMap *map, const Snapshot *snap, uint8_t lmc);

@@ -7,14 +7,18 @@ static bool is_much_busier(const Routing *routing, const Routing *than)
     return 4 * routing->busiest_link > 5 * than->busiest_link;
 }
 
-static bool rebalance_if_worth_it(Plan *plan, Router *router, RouteRequest request, GError **error)
+static bool rebalance_if_worth_it(Plan *plan, Router *router, RouteRequest request, bool is_allowed,
+                                  GError **error)
 {
     request.afresh = request.trial = true;
     g_autoptr(Routing) fresh = router_route(router, &request, NULL);
     if (!fresh || !is_much_busier(plan->routing, fresh))
         return true;
 
-    plan->busiest_before_rebalance = plan->routing->busiest_link;
+    plan->busiest_if_kept = plan->routing->busiest_link;
+    plan->busiest_if_afresh = fresh->busiest_link;
+    if (!is_allowed)
+        return true;
     g_clear_pointer(&fresh, routing_unref);
     g_clear_pointer(&plan->routing, routing_unref);
     request.trial = false;
@@ -35,8 +39,8 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
         return NULL;
     if (request->trial)
         return g_steal_pointer(&plan);
-    if (plan->routing->has_new_trunks && request->may_rebalance && !request->afresh &&
-        !rebalance_if_worth_it(plan, router, routes, error))
+    if (plan->routing->has_new_trunks && !request->afresh &&
+        !rebalance_if_worth_it(plan, router, routes, request->may_rebalance, error))
         return NULL;
     plan->lids_changed = lids_record(lids, plan->snap, plan->addresses);
     return g_steal_pointer(&plan);

@@ -8,8 +8,9 @@ typedef struct {
     Snapshot *snap;
     Addresses *addresses;
     Routing *routing;
-    bool lids_changed;                 /* the map differs from what it was before this plan */
-    uint64_t busiest_before_rebalance; /* 0 unless the planner chose to route afresh */
+    bool lids_changed; /* the map differs from what it was before this plan */
+    /* Where new trunks made routing afresh worth it, the busiest link without and with; else 0. */
+    uint64_t busiest_if_kept, busiest_if_afresh;
 } Plan;
 
 typedef struct {

@@ -108,11 +108,14 @@ void cables_note_failure(Cables *cables, const DevicePort *trunk)
     }
 }
 
-void cables_start_rest(Cables *cables, const DevicePort *trunk, Micros hold_down)
+void cables_start_rest(Cables *cables, const DevicePort *trunk, Micros hold_down,
+                       bool if_it_has_failed)
 {
     if (!hold_down)
         return;
     History *history = history_of(cables, trunk);
+    if (if_it_has_failed && !history->n_failures)
+        return;
     unsigned doublings = MIN(MAX(history->n_failures, 1) - 1, MOST_DOUBLINGS);
     history->rests_until = clock_now(cables->clock) + (hold_down << doublings);
 }

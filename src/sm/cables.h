@@ -38,7 +38,9 @@ void cables_log_change(const Cables *cables, const DevicePort *port, const char 
 /* An Active trunk has gone down. */
 void cables_note_failure(Cables *cables, const DevicePort *trunk);
 /* The trunk is about to become Active; routes keep off it for hold_down, doubled for each flap. */
-void cables_start_rest(Cables *cables, const DevicePort *trunk, Micros hold_down);
+/* With if_it_has_failed, one that has not lately failed goes straight into use. */
+void cables_start_rest(Cables *cables, const DevicePort *trunk, Micros hold_down,
+                       bool if_it_has_failed);
 /* Whether a rest has ended since the last call. */
 bool cables_take_ended_rests(Cables *cables);
 /* G_MAXINT64 if no trunk is resting. */

@@ -95,8 +95,9 @@ static void on_settled(void *data, bool settled)
     if (settled)
         pending->next(pending->service, words, pending->reply);
     else
-        reply_fail(pending->reply,
-                   "noted, but the fabric is not configured now; see \"status\" and the log");
+        reply_fail(
+            pending->reply,
+            "no sweep could finish, so this has not taken effect; see \"status\" and the log");
 }
 
 void console_after_sweep(Service *service, char **words, Reply *reply, Continuation *next)

@@ -125,7 +125,8 @@ static void sweep(void *data, char **words, Reply *reply)
     log_line(service->log, LEVEL_MILESTONE, "Sweeping is %s", on ? "on" : "off");
     scheduler_rearm(&manager->scheduler);
     if (on)
-        scheduler_request(&manager->scheduler, (SweepOrder){.look = LOOK_AT_SWITCHES});
+        scheduler_request(&manager->scheduler,
+                          (SweepOrder){.look = LOOK_AT_SWITCHES, .replans = true});
     if (console_save_hold(service, reply))
         scheduler_await(&manager->scheduler, on_quiet, reply);
 }

@@ -24,6 +24,9 @@ static void hold(void *data, char **words, Reply *reply)
     reply_line(reply, on ? "Hold is ON: new equipment stays in Init until it is admitted."
                          : "Hold is off.");
     reply_set(reply, "hold", json_boolean(on));
+    if (on && !was_on && service->manager->election.state == SM_DISCOVERING)
+        reply_line(reply,
+                   "Warning: no fabric is known yet, so every trunk that is not Active will wait.");
     if (on != was_on) {
         state->is_on = on;
         log_line(service->log, LEVEL_MILESTONE, "Hold is %s", on ? "on" : "off");

@@ -203,6 +203,10 @@ static void dump_portguid(void *service, char **words, Reply *reply)
     const char *file = g_strv_length(words) > 2 && strcmp(words[0], "file") == 0 ? words[1] : NULL;
     if (!plan || (file && !reply_require_right_to_change(reply)))
         return;
+    if (file && !g_path_is_absolute(file)) {
+        reply_fail(reply, "the manager writes the file, so give its whole path");
+        return;
+    }
     g_autoptr(GError) error = NULL;
     g_autofree char *any = g_strjoinv("|", words + (file ? 2 : 0));
     g_autoptr(GRegex) pattern = g_regex_new(any, 0, 0, &error);

@@ -75,10 +75,10 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
 {
     const MulticastTables *tables = request->owner;
     Device *device = ((DevicePort *)request->subject)->device;
-    if (!data) {
+    if (!data && !tables->carries_on)
         rollout_switch_failed(tables->rollout, device, "its multicast table", status);
+    if (!data)
         return;
-    }
     uint8_t sent[SMP_DATA_SIZE];
     compose(tables, device, request->index, sent);
     set_installed(device, tables->block, request->index, sent);

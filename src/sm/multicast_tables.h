@@ -9,6 +9,7 @@ typedef struct {
     Rollout *rollout;
     Groups *groups;
     bool every_block; /* and not just those whose members have changed */
+    bool carries_on;  /* past a switch that fails, since no sweep will come to route around it */
     size_t block, n_blocks;
     bool is_adding;
     size_t n_positions;

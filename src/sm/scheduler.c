@@ -54,10 +54,16 @@ static void start(void *data)
         if (scheduler->is_up && groups_have_changed(scheduler->groups))
             sweep_start(scheduler->sweep, (SweepOrder){.discovers = false});
         else
-            tell(scheduler->waiting, scheduler->is_up);
+            tell(scheduler->waiting, scheduler->is_up && !scheduler->is_wanted);
+        if (!may_discover(scheduler))
+            tell(scheduler->being_served, false);
         return;
     }
-    throttle_count(&scheduler->pace, clock_now(scheduler->subnet->clock), SWEEP_PERIOD);
+    /* Commands do not wait for the throttle, so they must not run up a debt that traps would pay.
+     */
+    Micros now = clock_now(scheduler->subnet->clock);
+    if (!throttle_wait(&scheduler->pace, now, BURST_OF_SWEEPS, SWEEP_PERIOD))
+        throttle_count(&scheduler->pace, now, SWEEP_PERIOD);
     g_hash_table_foreach_remove(scheduler->trapped, doubt_trapped, &scheduler->subnet->inventory);
     g_array_append_vals(scheduler->being_served, scheduler->waiting->data, scheduler->waiting->len);
     g_array_set_size(scheduler->waiting, 0);

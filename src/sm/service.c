@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/error.h"
 #include "base/file.h"
 #include "sm/console.h"
 #include "transport/umad.h"
@@ -148,6 +149,11 @@ static GPtrArray *reload(Service *service, GError **error)
     g_autoptr(Log) log = loaded ? open_log(service->clock, loaded->config, false, error) : NULL;
     if (!log)
         return NULL;
+    if (loaded->n_typos >
+        service->loaded->n_typos) { /* or the setting would fall back to its default */
+        error_set(error, ERR_INVALID, "%s", (const char *)loaded->warnings->pdata[0]);
+        return NULL;
+    }
     int place = console_place(loaded->config);
     bool moves_console = place != console_place(service->loaded->config);
     Server *console = NULL;

@@ -133,9 +133,10 @@ Snapshot *survey_take(Subnet *subnet, Hold *hold, const LidMap *lids)
     g_autoptr(GPtrArray) coming_up = g_ptr_array_new();
     Survey survey = {subnet, hold, lids, .coming_up = coming_up};
     draft_all(&survey);
+    /* What comes up under hold has been admitted, which is to be over when the command returns. */
     for (size_t i = 0; i < coming_up->len && survey.has_active_trunk; i++)
         cables_start_rest(hold->cables, coming_up->pdata[i],
-                          SECONDS(subnet->config->link_hold_down));
+                          SECONDS(subnet->config->link_hold_down), hold->is_on);
     subnet->inventory.changed = false;
     return seal(&survey);
 }

@@ -1,5 +1,6 @@
 #include "sm/sweep.h"
 
+#include "plan/lids.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
 #include "sm/planning.h"
@@ -21,6 +22,7 @@ struct Sweep {
     Rollout rollout;
     size_t n_ports_in_service; /* when the fabric last matched a plan */
     bool fabric_matches_plan, has_been_up;
+    size_t n_links_held;
     bool must_start_over;
     bool met_another_master;
 
@@ -112,6 +114,9 @@ static Step elect(Sweep *sweep)
     bool was_master = election->state == SM_MASTER;
     Verdict verdict = election_decide(election, sweep->snap);
     sweep->report.wants_another = verdict != VERDICT_CONFIGURE;
+    if (verdict == VERDICT_STAND_BY && lids_record_live(sweep->parts.lids->map, sweep->snap,
+                                                        (uint8_t)sweep->parts.subnet->config->lmc))
+        lid_store_save(sweep->parts.lids, lid_map_format(sweep->parts.lids->map));
     sweep->met_another_master |= verdict == VERDICT_WAIT;
     if (verdict != VERDICT_CONFIGURE && verdict != VERDICT_CONFIGURE_AND_WATCH)
         return end_with(sweep, SWEEP_NOT_MASTER);
@@ -156,7 +161,7 @@ static Step start_planning(Sweep *sweep)
     return NEXT_STAGE;
 }
 
-static void log_plan(const Sweep *sweep)
+static void log_plan(Sweep *sweep)
 {
     const Plan *plan = sweep->plan;
     Log *log = sweep->parts.subnet->log;
@@ -164,12 +169,20 @@ static void log_plan(const Sweep *sweep)
         log_line(log, LEVEL_ERROR, "No LID below %u is left for %zu ports, so they stay in Init%s",
                  plan->addresses->limit, plan->addresses->n_left_without,
                  plan->addresses->lmc ? "; a smaller lmc would make room" : "");
-    if (plan->busiest_before_rebalance)
-        log_line(
-            log, LEVEL_INFO,
-            "Routing afresh to use new trunks: the busiest link's host pairs fall from %" PRIu64
-            " to %" PRIu64,
-            plan->busiest_before_rebalance, plan->routing->busiest_link);
+    if (plan->busiest_if_kept)
+        log_line(log, LEVEL_INFO,
+                 "%s to use new trunks: the busiest link's host pairs fall from %" PRIu64
+                 " to %" PRIu64,
+                 sweep->planning.request.may_rebalance ? "Routing afresh"
+                                                       : "Run \"tacet fabric reroute\"",
+                 plan->busiest_if_kept, plan->busiest_if_afresh);
+
+    size_t n_held = 0;
+    for (PortId id = 0; sweep->parts.hold->is_on && id < plan->snap->n_ports; id++)
+        n_held += plan->snap->ports[id].use == LINK_HELD && plan->snap->ports[id].peer > id;
+    if (n_held != sweep->n_links_held)
+        log_line(log, LEVEL_INFO, "%zu links are held; \"tacet fabric held\" lists them", n_held);
+    sweep->n_links_held = n_held;
 }
 
 static Step publish(Sweep *sweep)
@@ -211,6 +224,8 @@ static Step write_multicast(Sweep *sweep)
         sweep->switches = (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(groups)};
         multicast_tables_begin(&sweep->multicast, &sweep->rollout, groups,
                                !sweep->fabric_matches_plan);
+        sweep->multicast.carries_on =
+            sweep->parts.hold->sweeping_is_off && !sweep->report.order.discovers;
     }
     if (multicast_tables_step(&sweep->multicast))
         return SAME_STAGE;

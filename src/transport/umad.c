@@ -81,18 +81,23 @@ static int read_one(Umad *umad, Arrival *arrival)
     return arrival->length < MAD_HEADER_SIZE ? EAGAIN : 0;
 }
 
+/* Reading on up to the answer that stop_reader draws leaves none in the simulator's library, whose
+ * exit handler deadlocks with a packet in hand. */
 static void read_until_stopped(void *data)
 {
     Umad *umad = data;
     int failure = 0;
-    while (!umad->must_stop && (!failure || failure == EINTR || failure == EAGAIN)) {
+    for (bool is_last = false; !is_last && (!failure || failure == EINTR || failure == EAGAIN);) {
         Arrival *arrival = pool_get(umad->pool);
-        if (!arrival)
+        if (!arrival) {
+            is_last = umad->must_stop;
             g_usleep(1000); /* the loop is behind, so let the kernel's queue take the strain */
-        else if ((failure = read_one(umad, arrival)))
+        } else if ((failure = read_one(umad, arrival))) {
             pool_put(umad->pool, arrival);
-        else
+        } else {
+            is_last = umad->must_stop && get32(umad_get_mad(arrival->umad), MAD_OWN_TID) == 0;
             post(umad, arrival);
+        }
     }
     umad->reader_ended = failure ? failure : ECANCELED;
     eventfd_write(umad->doorbell, 1);

@@ -1,5 +1,6 @@
 """The console's ways in, reloading, and being a daemon."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -224,6 +225,7 @@ def test_a_reload_applies_what_it_can_and_names_what_it_cannot(ibsim):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("flaw, cause", [
     ("lmc 9", "opensm.conf:2: lmc 9: expected a whole number from 0 to 7"),
+    ("sweep_intervall 3", "opensm.conf:2: there is no setting sweep_intervall"),
     ("console loopback\nconsole_port {taken}", "Address already in use"),
     ("expected_topology_file /no/such/file", "/no/such/file: No such file")])
 def test_a_bad_reload_changes_nothing(ibsim, flaw, cause):
@@ -258,7 +260,7 @@ def test_a_daemon_keeps_a_pidfile_reopens_its_log_and_leaves_nothing(ibsim):
 
 @pytest.mark.sanitized
 def test_it_exits_cleanly_in_the_middle_of_a_sweep(ibsim):
-    for requests in 1, 3000, 7000:
+    for requests in 4 * [1, 3000]:
         sm = Manager(ibsim("tree3 10 8"))
         wait_for("a sweep", lambda: sm.counts().requests >= requests)
         assert sm.stop() == 0, sm.output.read_text()
@@ -285,3 +287,30 @@ def test_a_daemon_started_with_its_standard_streams_closed_still_stops(ibsim):
     except TimeoutError:
         os.kill(pid, signal.SIGKILL)
         raise
+
+
+def test_a_log_that_nobody_reads_blocks_nothing(ibsim):
+    fabric = ibsim("tree2 4")
+    os.mkfifo(fabric.folder / "pipe")
+    pipe = os.open(fabric.folder / "pipe", os.O_RDWR | os.O_NONBLOCK)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            os.write(pipe, bytes(4096))
+    sm = Manager(fabric, "-f", "pipe")
+    wait_for("SUBNET UP", lambda: "SUBNET UP" in sm.command("status").stdout)
+    os.close(pipe)
+
+
+def test_a_pidfile_never_replaces_what_is_not_a_file(ibsim):
+    fabric = ibsim("tree2 4")
+    os.mkfifo(fabric.folder / "pipe")
+    assert Manager(fabric, "--pidfile", "pipe").process.wait(30) == 1
+    assert (fabric.folder / "pipe").is_fifo()
+
+
+def test_many_commands_do_not_delay_the_next_repair(ibsim):
+    fabric = ibsim("tree2 4")
+    sm = Manager(fabric, "-s", 0).up()
+    assert sm.command("console", input=400 * "resweep light\n").returncode == 0
+    fabric.cable("Unlink", "sw0001", 3)
+    sm.wait_for_line("SUBNET UP", 2)

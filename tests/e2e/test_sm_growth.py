@@ -216,3 +216,21 @@ def test_a_standby_is_warned_of_and_keeps_a_hold_of_its_own(ibsim):
     fabric.cable("ReLink", NEW_LEAF)
     master.stop()
     assert standby.up().ask("status")["held_nodes"] == 5
+
+
+def test_admitted_spines_move_nothing_even_if_the_hold_ends_at_once(ibsim):
+    fabric = ibsim("tree2 8")
+    for spine in "sw0010", "sw0011":
+        fabric.cable("Unlink", spine)
+    sm = Manager(fabric).up()
+    fabric.check("--save", "before")
+    sm.ask("hold", "on")
+    for spine in "sw0010", "sw0011":
+        fabric.cable("ReLink", spine)
+    sm.ask("admit", "all")
+    sm.ask("hold", "off")
+    assert sm.ask("status")["resting_links"] == 0
+    assert_unmoved(fabric, "before")
+    assert "16 links are held" in sm.log and "fall from 56 to 28" in sm.log
+    sm.ask("reroute")
+    assert fabric.check()["busiest_link"] == 28

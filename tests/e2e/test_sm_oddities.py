@@ -148,7 +148,12 @@ def test_a_second_manager_stands_by_writes_nothing_and_takes_over(ibsim, master)
 
     first.process.kill()
     first.process.wait()
+    fabric.cable("Clear", "node00002 HCA-1")
     second.wait_up()
+    assert f"0x0002c9030000000d {lids[0x0002C9030000000D]:#06x}" in next(
+        second.folder.glob("tacet-lids.*")).read_text()
+    fabric.cable("ReLink", "node00002 HCA-1")
+    second.settle()
     assert fabric.check()["sound"] and fabric.lids() == lids
 
 
