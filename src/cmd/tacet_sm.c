@@ -7,6 +7,7 @@
 #include "base/daemon.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/heap.h"
 #include "base/option_file.h"
 #include "sm/service.h"
 
@@ -78,6 +79,7 @@ static int serve(LoadedConfig *loaded)
     int parent = loaded->config->daemon ? daemon_detach(&error) : -1;
     if (error)
         return fail(error, EXIT_FAILURE);
+    heap_retain();
     int signals = catch_signals();
     g_autoptr(GMainLoop) loop = g_main_loop_new(NULL, FALSE);
     Program program = {service_start(loaded, &error), loop, EXIT_SUCCESS};

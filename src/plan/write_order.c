@@ -36,7 +36,7 @@ static uint32_t changes_downstream(const Plan *plan, const uint64_t *changed, No
         if (!out)
             break;
         s = port_peer(plan->snap, out)->node;
-        count += changed[s] >> lid % LFT_BLOCK_SIZE & 1;
+        count += (uint32_t)(changed[s] >> lid % LFT_BLOCK_SIZE & 1);
     }
     return count;
 }

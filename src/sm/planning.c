@@ -41,3 +41,12 @@ void planning_run(Planning *planning)
     if (planning->plan->lids_changed)
         planning->lid_file = lid_map_format(planning->lids);
 }
+
+size_t planning_bytes(const Subnet *subnet)
+{
+    const Inventory *inventory = &subnet->inventory;
+    size_t n_lids =
+        MIN((size_t)inventory->devices->len << subnet->config->lmc, LID_FIRST_MULTICAST);
+    return inventory->n_switches * (n_lids * 9 / 8 + inventory->n_switches * sizeof(Cost)) +
+           inventory->n_ports * 3 * sizeof(Port);
+}

@@ -24,3 +24,6 @@ void planning_init(Planning *planning, const Rollout *rollout, Snapshot *snap, L
 void planning_clear(Planning *planning);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Planning, planning_clear)
 void planning_run(Planning *planning);
+
+/* About the most that a snapshot and a plan of the inventory take. */
+size_t planning_bytes(const Subnet *subnet);

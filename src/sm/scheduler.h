@@ -4,6 +4,13 @@
 #include "base/throttle.h"
 #include "sm/sweep.h"
 
+/* The last trap of some kind from some LID, and how often it has come. */
+typedef struct {
+    uint64_t tid;
+    Lid source;
+    unsigned count;
+} HeardTrap;
+
 typedef struct {
     Subnet *subnet;
     const Election *election;
@@ -13,7 +20,8 @@ typedef struct {
 
     SweepOrder wanted;
     bool is_wanted;
-    GHashTable *trapped; /* GUIDs of end ports, with TRAPPED_ flags; taken as a sweep starts */
+    GHashTable *trapped;  /* GUIDs of end ports, with TRAPPED_ flags; taken as a sweep starts */
+    HeardTrap heard[251]; /* by source LID plus trap number, modulo the size */
     Timer starter, interval, follow_up;
     Throttle pace;
     unsigned n_setbacks;

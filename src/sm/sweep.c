@@ -1,5 +1,6 @@
 #include "sm/sweep.h"
 
+#include "base/heap.h"
 #include "plan/lids.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
@@ -8,6 +9,8 @@
 #include "sm/survey.h"
 #include "sm/switch_setup.h"
 #include "sm/unicast_tables.h"
+
+#define WARMING_PERIOD MILLISECONDS(50)
 
 struct Sweep {
     SweepParts parts;
@@ -25,6 +28,8 @@ struct Sweep {
     size_t n_links_held;
     bool must_start_over;
     bool met_another_master;
+    HeapWarmer warmer;
+    Timer warming;
 
     /* The running one. */
     bool is_running, is_repeating;
@@ -67,8 +72,20 @@ static void forget_routes(Sweep *sweep)
     sweep->router = router_new();
 }
 
+/* Readies the next plan's memory while the first discovery waits for answers, and after each
+ * change. */
+static void warm_heap(void *data)
+{
+    Sweep *sweep = data;
+    heap_warm(&sweep->warmer, planning_bytes(sweep->parts.subnet));
+    if (sweep->is_running)
+        timer_start(&sweep->warming, WARMING_PERIOD);
+}
+
 static Step begin_discovery(Sweep *sweep)
 {
+    if (!sweep->plan)
+        timer_start(&sweep->warming, WARMING_PERIOD);
     if (sweep->must_start_over)
         forget_routes(sweep);
     if (cables_take_ended_rests(sweep->parts.hold->cables) || sweep->report.order.replans)
@@ -84,6 +101,8 @@ static Step discover(Sweep *sweep)
 {
     if (discovery_next_round(&sweep->discovery))
         return SAME_STAGE;
+    timer_stop(&sweep->warming);
+    heap_warmer_stop(&sweep->warmer);
     const Inventory *inventory = &sweep->parts.subnet->inventory;
     sweep->fabric_matches_plan &= !inventory->changed;
     if (sweep->discovery.own_port_is_silent)
@@ -348,6 +367,8 @@ static void finish(Sweep *sweep)
         sweep->met_another_master = sweep->report.wants_another = false;
     }
     sweep->is_running = false;
+    if (sweep->report.outcome == SWEEP_SUBNET_UP)
+        warm_heap(sweep);
     sweep->report.ended_at = sweep->phase_began;
     sweep->report.n_requests = requests_counts(subnet->requests).sent - sweep->report.n_requests;
     sweep->ended(sweep->ended_data, &sweep->report);
@@ -384,6 +405,8 @@ Sweep *sweep_new(const SweepParts *parts, SweepEnded *ended, void *data)
 {
     Sweep *sweep = g_new(Sweep, 1);
     *sweep = (Sweep){*parts, ended, data, .router = router_new(), .n_ports_in_service = SIZE_MAX};
+    sweep->warmer.clock = parts->subnet->clock;
+    timer_init(&sweep->warming, parts->subnet->clock, warm_heap, sweep);
     discovery_init(&sweep->discovery, parts->subnet);
     return sweep;
 }
@@ -391,6 +414,8 @@ Sweep *sweep_new(const SweepParts *parts, SweepEnded *ended, void *data)
 void sweep_free(Sweep *sweep)
 {
     g_clear_pointer(&sweep->planner, background_abandon);
+    timer_stop(&sweep->warming);
+    heap_warmer_stop(&sweep->warmer);
     planning_clear(&sweep->planning);
     multicast_tables_clear(&sweep->multicast);
     rollout_clear(&sweep->rollout);

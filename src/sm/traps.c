@@ -36,6 +36,17 @@ static void repress(Transport *transport, const Mad *trap, Lid source)
         transport->send(transport, &reply, 0, NULL);
 }
 
+/* A device that our repress cannot reach repeats one trap for ever, and light sweeps are enough for
+ * it. Some senders give every trap TID 0, so those cannot be told apart. */
+static bool is_worn_out(Scheduler *scheduler, Lid source, unsigned number, uint64_t tid)
+{
+    enum { MOST_REPEATS = 10 };
+    HeardTrap *heard = &scheduler->heard[(source + number) % G_N_ELEMENTS(scheduler->heard)];
+    bool is_repeat = tid && heard->tid == tid && heard->source == source;
+    *heard = (HeardTrap){tid, source, is_repeat ? MIN(heard->count, MOST_REPEATS) + 1 : 0};
+    return heard->count > MOST_REPEATS;
+}
+
 void traps_receive(Scheduler *scheduler, Transport *transport, const Mad *trap)
 {
     const DevicePort *own_port = scheduler->subnet->inventory.own_port;
@@ -47,7 +58,9 @@ void traps_receive(Scheduler *scheduler, Transport *transport, const Mad *trap)
     repress(transport, trap, source);
 
     const uint8_t *notice = trap->bytes + SMP_DATA_AT;
-    if (scheduler->election->state != SM_MASTER || !get8(notice, NOTICE_IS_GENERIC))
+    if (scheduler->election->state != SM_MASTER || !get8(notice, NOTICE_IS_GENERIC) ||
+        is_worn_out(scheduler, source, get16(notice, NOTICE_TRAP_NUMBER),
+                    get64(trap->bytes, MAD_TID)))
         return;
     const Plan *plan = sweep_plan(scheduler->sweep);
     const Port *port = plan ? plan_port(plan, source) : NULL;
