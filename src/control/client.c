@@ -11,6 +11,7 @@
 
 struct Client {
     FILE *stream;
+    size_t longest_command;
 };
 
 bool unix_address(const char *path, struct sockaddr_un *address, GError **error)
@@ -35,7 +36,7 @@ Client *client_connect(const char *path, GError **error)
         return NULL;
     }
     Client *client = g_new(Client, 1);
-    client->stream = fdopen(fd, "r");
+    *client = (Client){fdopen(fd, "r"), LONGEST_COMMAND};
     return client;
 }
 
@@ -43,6 +44,11 @@ void client_free(Client *client)
 {
     fclose(client->stream);
     g_free(client);
+}
+
+void client_set_longest_command(Client *client, size_t bytes)
+{
+    client->longest_command = bytes;
 }
 
 static char *encode(char **words)
@@ -59,9 +65,9 @@ static char *encode(char **words)
 json_t *client_call(Client *client, char **words, GError **error)
 {
     g_autofree char *request = encode(words);
-    if (strlen(request) > LONGEST_COMMAND) {
-        error_set(error, ERR_LIMIT, "the command is longer than the limit of %d bytes",
-                  LONGEST_COMMAND);
+    if (strlen(request) > client->longest_command) {
+        error_set(error, ERR_LIMIT, "the command is longer than the limit of %zu bytes",
+                  client->longest_command);
         return NULL;
     }
     json_t *reply = NULL;

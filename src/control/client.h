@@ -13,6 +13,9 @@ Client *client_connect(const char *path, GError **error);
 void client_free(Client *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
 
+/* For a daemon whose command table has its own limit. */
+void client_set_longest_command(Client *client, size_t bytes);
+
 /* An object of "ok", "text" and "result", which the caller owns; NULL means *error is set. */
 json_t *client_call(Client *client, char **words, GError **error);
 

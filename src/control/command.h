@@ -4,14 +4,16 @@
 #include <glib.h>
 #include <jansson.h>
 #include <stdbool.h>
+#include <sys/socket.h>
 
 typedef struct Reply Reply;
 struct Reply {
     GString *text;  /* printable, in whole lines */
     json_t *result; /* an object */
     bool failed;
-    bool may_change;   /* the caller's right */
-    bool ends_session; /* the caller asked to leave */
+    bool may_change;     /* the caller's right */
+    struct ucred caller; /* on a Unix socket */
+    bool ends_session;   /* the caller asked to leave */
     /* Set by whoever waits for it, who clears it if the caller goes away. */
     void (*deliver)(void *data, const Reply *reply);
     void *data;
@@ -42,6 +44,9 @@ typedef struct {
 typedef struct {
     const Command *const *sections; /* each ends with a row that has no name; NULL ends the list */
     void *target;
+    /* Zero stands for LONGEST_COMMAND and MOST_SESSIONS. */
+    size_t longest_command;
+    unsigned most_sessions;
 } CommandTable;
 
 /* Runs words[0], which may also be help or quit. Consumes reply. */

@@ -12,6 +12,7 @@
 #include "control/session.h"
 
 enum { OUT_OF_DESCRIPTORS_PAUSE_MS = 200 };
+#define NOBODY_KNOWN ((struct ucred){0, (uid_t)-1, (gid_t)-1})
 
 struct Server {
     const CommandTable *table;
@@ -32,10 +33,10 @@ static void end_session(void *data, Session *session)
         close(fd);
 }
 
-static void add_session(Server *server, int in_fd, int out_fd, bool may_change)
+static void add_session(Server *server, int in_fd, int out_fd, bool may_change, struct ucred caller)
 {
     SessionSetup setup = {server->table,  in_fd,       out_fd, may_change,
-                          server->prompt, end_session, server};
+                          server->prompt, end_session, server, caller};
     g_queue_push_tail(&server->sessions, session_new(&setup));
 }
 
@@ -48,12 +49,12 @@ static void make_room(Server *server)
     end_session(server, oldest->data);
 }
 
-static bool is_privileged(const Server *server, int fd)
+static void add_caller(Server *server, int fd)
 {
-    struct ucred caller;
+    struct ucred caller = NOBODY_KNOWN;
     socklen_t size = sizeof caller;
-    return server->path && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0 &&
-           (caller.uid == 0 || caller.uid == geteuid());
+    bool known = server->path && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &caller, &size) == 0;
+    add_session(server, fd, fd, known && (caller.uid == 0 || caller.uid == geteuid()), caller);
 }
 
 static gboolean watch_listener(void *data);
@@ -67,8 +68,8 @@ static gboolean on_caller(int listener, GIOCondition condition G_GNUC_UNUSED, vo
         return G_SOURCE_REMOVE;
     }
     if (fd >= 0)
-        add_session(server, fd, fd, is_privileged(server, fd));
-    if (server->sessions.length > MOST_SESSIONS)
+        add_caller(server, fd);
+    if (server->sessions.length > (server->table->most_sessions ?: MOST_SESSIONS))
         make_room(server);
     return G_SOURCE_CONTINUE;
 }
@@ -137,7 +138,7 @@ Server *server_on_loopback(const CommandTable *table, unsigned port, const char 
 Server *server_on_standard_streams(const CommandTable *table, const char *prompt)
 {
     Server *server = server_new(table, prompt);
-    add_session(server, STDIN_FILENO, STDOUT_FILENO, true);
+    add_session(server, STDIN_FILENO, STDOUT_FILENO, true, NOBODY_KNOWN);
     return server;
 }
 

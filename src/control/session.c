@@ -70,6 +70,7 @@ static char **words_from_json(const char *line)
 static void run_line(Session *session, char *line)
 {
     Reply *reply = session->awaited = reply_new(session->setup.may_change);
+    reply->caller = session->setup.caller;
     reply->deliver = deliver;
     reply->data = session;
     session->wants_json = false;
@@ -96,11 +97,16 @@ static gboolean end(Session *session)
 
 static gboolean on_readable(int fd, GIOCondition condition, void *data);
 
+static bool is_too_long(const Session *session)
+{
+    return session->input->len > (session->setup.table->longest_command ?: LONGEST_COMMAND);
+}
+
 static gboolean take_next_line(Session *session)
 {
     GString *input = session->input;
     const char *newline = memchr(input->str, '\n', input->len);
-    if (!newline && (input->len > LONGEST_COMMAND || (session->at_end_of_input && !input->len)))
+    if (!newline && (is_too_long(session) || (session->at_end_of_input && !input->len)))
         return end(session);
     if (!newline && !session->at_end_of_input) {
         watch(session, session->setup.in_fd, G_IO_IN, on_readable);
@@ -123,6 +129,8 @@ static gboolean on_readable(int fd, GIOCondition condition G_GNUC_UNUSED, void *
         return G_SOURCE_CONTINUE;
     session->at_end_of_input = count <= 0;
     g_string_append_len(session->input, chunk, MAX(count, 0));
+    if (count > 0 && !memchr(chunk, '\n', (size_t)count) && !is_too_long(session))
+        return G_SOURCE_CONTINUE;
     return take_next_line(session);
 }
 

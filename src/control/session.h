@@ -17,6 +17,7 @@ typedef struct {
     const char *prompt;
     void (*ended)(void *data, Session *session); /* must free the session */
     void *data;
+    struct ucred caller;
 } SessionSetup;
 
 Session *session_new(const SessionSetup *setup);
