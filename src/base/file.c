@@ -73,3 +73,14 @@ char *file_run_dir(void)
         return g_strdup(SYSTEM_RUN_DIR);
     return g_build_filename(g_get_user_runtime_dir(), "tacet", NULL);
 }
+
+char *file_state_dir(void)
+{
+    const char *chosen = g_getenv("TACET_STATE_DIR"), *xdg = g_getenv("XDG_STATE_HOME");
+    if (chosen && *chosen)
+        return g_canonicalize_filename(chosen, NULL);
+    if (geteuid() == 0)
+        return g_strdup("/var/lib/tacet");
+    return xdg && *xdg == '/' ? g_build_filename(xdg, "tacet", NULL)
+                              : g_build_filename(g_get_home_dir(), ".local/state/tacet", NULL);
+}

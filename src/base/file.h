@@ -24,4 +24,9 @@ char *lines_next(Lines *lines);
  * folder's "tacet" for others. It may not exist yet. The caller frees the result. */
 char *file_run_dir(void);
 #define SYSTEM_RUN_DIR "/run/tacet"
+
+/* The folder for what outlives a boot: TACET_STATE_DIR, else /var/lib/tacet for root and the XDG
+ * state folder's "tacet" for others. It may not exist yet. The caller frees the result. */
+char *file_state_dir(void);
+
 #define SM_SOCKET_NAME "tacet-sm.sock"

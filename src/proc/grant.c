@@ -27,6 +27,12 @@ static CpuSet *own_affinity(GError **error)
     return cpus;
 }
 
+unsigned grant_count_own_cpus(void)
+{
+    g_autoptr(CpuSet) cpus = own_affinity(NULL);
+    return cpus ? cpu_set_count(cpus) : 1;
+}
+
 bool grant_bind_self(const Grant *grant)
 {
     CpuMask mask;
@@ -102,10 +108,17 @@ static hwloc_topology_t load_topology(GError **error)
     return NULL;
 }
 
+static hwloc_topology_t kept_topology;
+
+void grant_keep_topology(void)
+{
+    kept_topology = load_topology(NULL);
+}
+
 /* Returns holding the turn, so that the choice stays good until it is claimed. */
 static CpuSet *pick(const Grant *grant, unsigned slots, const char *binding, GError **error)
 {
-    hwloc_topology_t topology = load_topology(error);
+    hwloc_topology_t topology = kept_topology ?: load_topology(error);
     if (!topology)
         return NULL;
     wait_for_turn(grant->claim);
@@ -115,7 +128,8 @@ static CpuSet *pick(const Grant *grant, unsigned slots, const char *binding, GEr
         binding ? cores_bind(&machine, binding, slots, error) : cores_choose(&machine, slots);
     if (!cpus && !binding)
         error_set(error, ERR_SYSTEM, "hwloc's topology lacks some of this machine's CPUs");
-    hwloc_topology_destroy(topology);
+    if (topology != kept_topology)
+        hwloc_topology_destroy(topology);
     return cpus;
 }
 

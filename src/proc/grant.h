@@ -17,5 +17,11 @@ Grant *grant_acquire(unsigned slots, const char *binding, GError **error);
 void grant_free(Grant *grant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
 
+/* Reads the topology once, for all the grants of this process and of those that it forks. */
+void grant_keep_topology(void);
+
+/* How many CPUs the caller may run on. */
+unsigned grant_count_own_cpus(void);
+
 /* Sets the calling thread's affinity. Safe between fork and exec. */
 bool grant_bind_self(const Grant *grant);

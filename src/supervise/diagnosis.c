@@ -11,17 +11,19 @@
 
 struct Diagnosis {
     char *program;
+    const Identity *owner;
     Census *census;
     pid_t supervisor, pid;
     int output, complaints; /* files in memory, which unlike pipes need no reading meanwhile */
 };
 
-Diagnosis *diagnosis_new(const char *program, Census *census)
+Diagnosis *diagnosis_new(const char *program, const Identity *owner, Census *census)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     Diagnosis *diagnosis = g_new0(Diagnosis, 1);
     diagnosis->program = program ? g_canonicalize_filename(program, NULL)
                                  : g_canonicalize_filename("../../bin/tacet-stacks", self);
+    diagnosis->owner = owner;
     diagnosis->census = census;
     diagnosis->supervisor = getpid();
     return diagnosis;
@@ -49,6 +51,8 @@ static void set_apart(void *data)
     sigset_t none;
     sigemptyset(&none);
     setpgid(0, 0);
+    if (!identity_assume(diagnosis->owner))
+        _exit(EXIT_FAILURE);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != diagnosis->supervisor)
         _exit(EXIT_FAILURE);

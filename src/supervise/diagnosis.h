@@ -5,11 +5,12 @@
 #include <jansson.h>
 
 #include "proc/census.h"
+#include "proc/identity.h"
 
 typedef struct Diagnosis Diagnosis;
 
 /* program is NULL for the one installed with this program. */
-Diagnosis *diagnosis_new(const char *program, Census *census);
+Diagnosis *diagnosis_new(const char *program, const Identity *owner, Census *census);
 void diagnosis_free(Diagnosis *diagnosis);
 
 /* A quick look now if quiet_time is 0; otherwise once the job has not progressed for that long. */

@@ -121,13 +121,14 @@ Job *job_new(const JobSpec *spec, GError **error)
 
     JobReport *report = &job->report;
     job->census = census_new();
-    job->diagnosis = diagnosis_new(spec->sampler, job->census);
+    job->diagnosis = diagnosis_new(spec->sampler, spec->owner, job->census);
     if (job->ledger)
         ledger_update(job->ledger, job->cgroup, job->census);
     job->meter = meter_new(&job->spec, cpu_set_count(job->grant->cpus), job->cgroup, job->census,
                            &report->usage);
+    GStrv inherited = spec->environment ? g_strdupv(spec->environment) : g_get_environ();
     job->environment =
-        cpu_view_environment(job->view, g_environ_setenv(g_get_environ(), JOB_VARIABLE, id, TRUE),
+        cpu_view_environment(job->view, g_environ_setenv(inherited, JOB_VARIABLE, id, TRUE),
                              report->cgroups[CGROUP_CPUSET] != CGROUP_NONE);
     report->cpus = hwloc_bitmap_dup(job->grant->cpus);
     report->limits = spec->limits;
@@ -152,6 +153,11 @@ void job_free(Job *job)
     g_free(job);
 }
 
+void job_setenv(Job *job, const char *name, const char *value)
+{
+    job->environment = g_environ_setenv(job->environment, name, value, TRUE);
+}
+
 static pid_t launch(Job *job, char *const *argv, bool exec, GError **error)
 {
     JobReport *report = &job->report;
@@ -160,8 +166,8 @@ static pid_t launch(Job *job, char *const *argv, bool exec, GError **error)
     job->start = g_get_monotonic_time();
 
     int exit_code;
-    Spawn plan = {&job->takeover, job->grant,       job->cgroup,
-                  job->view,      job->environment, exec ? argv : NULL};
+    Spawn plan = {&job->takeover,   job->grant,         job->cgroup, job->view,
+                  job->environment, exec ? argv : NULL, &job->spec};
     pid_t pid = spawn(&plan, &exit_code, error);
     if (pid == 0) {
         close(job->grant->claim);

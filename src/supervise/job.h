@@ -20,6 +20,9 @@ Job *job_new(const JobSpec *spec, GError **error);
 void job_free(Job *job);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Job, job_free)
 
+/* Sets a variable of a job that has yet to start. */
+void job_setenv(Job *job, const char *name, const char *value);
+
 /* Starts a command, searching PATH. If it fails, nothing has run, and the report's exit code is
  * what a shell would give: 127 for no such command, 126 for one that cannot be run, else 125. */
 bool job_start(Job *job, char *const *argv, GError **error);

@@ -43,7 +43,7 @@ void takeover_end(const Takeover *takeover)
     restore_signals(takeover);
 }
 
-typedef enum { STEP_CGROUP, STEP_AFFINITY, STEP_MOUNTS, STEP_EXEC } Step;
+typedef enum { STEP_CGROUP, STEP_AFFINITY, STEP_MOUNTS, STEP_OWNER, STEP_PREPARE, STEP_EXEC } Step;
 
 typedef struct {
     Step step;
@@ -64,11 +64,15 @@ static void become_job(const Spawn *plan, bool born_in_v2, pid_t supervisor, int
         fail(pipe, STEP_AFFINITY);
     if (!cpu_view_enter(plan->view))
         fail(pipe, STEP_MOUNTS);
+    if (!identity_assume(plan->spec->owner))
+        fail(pipe, STEP_OWNER);
+    environ = plan->environment;
+    if (plan->spec->prepare && !plan->spec->prepare(plan->spec->prepare_data))
+        fail(pipe, STEP_PREPARE);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != supervisor)
         _exit(EXIT_NOT_STARTED);
     restore_signals(plan->takeover);
-    environ = plan->environment;
     if (plan->argv) {
         execvp(plan->argv[0], plan->argv);
         fail(pipe, STEP_EXEC);
@@ -94,6 +98,8 @@ static void explain(const Spawn *plan, Failure failure, int *exit_code, GError *
         [STEP_CGROUP] = "cannot move the job into its cgroup",
         [STEP_AFFINITY] = "cannot bind the job to its CPUs",
         [STEP_MOUNTS] = "cannot mount the CPU view, which takes root or user namespaces",
+        [STEP_OWNER] = "cannot become the job's owner",
+        [STEP_PREPARE] = "cannot prepare the job",
     };
     if (failure.step != STEP_EXEC) {
         error_set_errno(error, failure.number, "%s", steps[failure.step]);

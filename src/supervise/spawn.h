@@ -6,6 +6,7 @@
 #include "cpuview/view.h"
 #include "proc/cgroup.h"
 #include "proc/grant.h"
+#include "supervise/spec.h"
 
 /* What the supervisor changes about its own process, and the job must get back. */
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     const CpuView *view;
     char **environment;
     char *const *argv; /* NULL to return in the child */
+    const JobSpec *spec;
 } Spawn;
 
 /* Returns like fork, but only once the child is confined and running its program. After a failure,

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "cpuview/view.h"
+#include "proc/identity.h"
 
 typedef enum {
     METHOD_AUTO, /* PSS+swap, from the cheapest source that gives it */
@@ -42,4 +43,11 @@ typedef struct {
     OnHang on_hang;
     Micros hang_time;    /* without progress, that makes a hang; zero is ten minutes */
     const char *sampler; /* see diagnosis_new */
+
+    /* For a supervisor that runs another's job. Unlike the rest, these must outlive the job. */
+    char **environment;    /* in place of the supervisor's own */
+    const Identity *owner; /* of the job's processes, and of the sampler of their stacks */
+    /* Runs last before the command, in its process and as its owner. False stops the start. */
+    bool (*prepare)(void *data);
+    void *prepare_data;
 } JobSpec;
