@@ -15,6 +15,17 @@ static const struct {
     {"fabric", "ask or instruct the running subnet manager"},
     {"run", "run a command on CPUs of its own, within limits, and report its use"},
     {"stacks", "say where a job's threads are, and whether they are stuck"},
+    {"qsub", "submit a job to this machine's queue, as to Grid Engine"},
+    {"qstat", "list the queue's jobs, or describe one"},
+    {"qdel", "delete jobs"},
+    {"qacct", "report on finished jobs"},
+    {"qhold", "keep jobs from starting"},
+    {"qrls", "release held jobs"},
+    {"qalter", "change waiting jobs"},
+    {"qmod", "clear a job's error state"},
+    {"qconf", "show the queue's configuration"},
+    {"qhost", "show the machine's size and load"},
+    {"queue", "describe or stop the queue's daemon"},
 };
 static const size_t n_commands = sizeof commands / sizeof *commands;
 

@@ -1,0 +1,1 @@
+tacet_library(gridengine tacet_queue)

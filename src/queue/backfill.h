@@ -1,0 +1,44 @@
+/* Which tasks may start now. Tasks are offered in order of priority. The first that does not fit
+ * gets a reservation, and a later one starts only if it cannot delay that. Nothing here touches
+ * the machine. */
+#pragma once
+
+#include "queue/resources.h"
+
+typedef struct {
+    unsigned slots;
+    uint64_t memory;
+} Room;
+
+typedef struct {
+    unsigned min_slots, max_slots;
+    uint64_t h_vmem, h_rss, mem_free;
+    int64_t seconds; /* the longest that it can run; zero if that is not known */
+} Demand;
+
+Room demand_room(const Demand *demand, unsigned slots);
+bool room_holds(Room room, Room need);
+
+typedef struct {
+    Room room;
+    int64_t end; /* at the latest, or END_UNKNOWN */
+} Holding;
+#define END_UNKNOWN G_MAXINT64
+
+typedef struct {
+    Room free;
+    GArray *holdings;
+    int64_t now;
+    bool reserved;
+    int64_t reserved_from; /* the past, if no time limits say when */
+    Room spare;            /* what the reservation leaves */
+} Backfill;
+
+Backfill backfill_begin(Room capacity, int64_t now);
+void backfill_end(Backfill *backfill);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Backfill, backfill_end)
+
+/* For each task that is running already. */
+void backfill_hold(Backfill *backfill, Holding holding);
+/* Returns whether the task starts, and with what. */
+bool backfill_offer(Backfill *backfill, const Demand *demand, Holding *granted);
