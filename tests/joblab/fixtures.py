@@ -9,13 +9,15 @@ from typing import Iterator
 import pytest
 
 from joblab import Lab, become, stage
+from joblab.queues import Queue, stage_queue
 
 
 @pytest.fixture(scope="session")
 def programs(build: Path) -> Iterator[Path]:
     # Not pytest's folders, which only their owner may enter.
     with tempfile.TemporaryDirectory(prefix="tacet-programs.") as folder:
-        yield stage(build, Path(folder))
+        stage_queue(build, stage(build, Path(folder)))
+        yield Path(folder)
 
 
 def make_lab(programs: Path, who: str) -> Iterator[Lab]:
@@ -55,3 +57,11 @@ def two_cpus(owner: Lab) -> Lab:
         pytest.skip("needs two CPUs")
     owner.cpus = owner.cpus[-2:]
     return owner
+
+
+@pytest.fixture
+def queue(user: Lab) -> Iterator[Queue]:
+    """An ordinary user's own queue, of two slots."""
+    own = Queue(user)
+    yield own
+    own.close()

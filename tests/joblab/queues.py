@@ -1,0 +1,111 @@
+"""A queue of one's own in a scratch folder. Shared by tests and benchmarks."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import time
+from pathlib import Path
+from typing import Any, Callable, Optional
+
+from joblab import Lab, is_alive
+from stacklab import Json, Word
+
+Result = subprocess.CompletedProcess[str]
+
+
+def stage_queue(build: Path, folder: Path) -> None:
+    """Adds the queue and the scheduler hooks to the programs that joblab.stage has copied."""
+    for name in ["bin/tacet-execd", "bin/tacet-queue", "bin/tacet-starter", "lib/spank_tacet.so"]:
+        shutil.copy(build / name, folder / name)
+        (folder / name).chmod(0o755)
+    (folder / "bin/sge").mkdir()
+    (folder / "bin/sge").chmod(0o755)
+    for link in (build / "bin/sge").iterdir():
+        (folder / "bin/sge" / link.name).symlink_to("../tacet-queue")
+        (folder / f"bin/tacet-{link.name}").symlink_to("tacet-queue")
+
+
+def until(condition: Callable[[], Any], patience: float = 60) -> Any:
+    deadline = time.monotonic() + patience
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+class Queue:
+    """Runs shell lines as the lab's user, with the q commands on the path."""
+
+    def __init__(self, lab: Lab, slots: Optional[int] = 2) -> None:
+        self.lab, self.folder = lab, lab.scratch
+        lab.environment.update(
+            PATH=f"{lab.programs}/bin/sge:{lab.programs}/bin:/usr/bin:/bin",
+            TACET_STATE_DIR=str(self.folder / "state"))
+        if slots:
+            lab.environment.update(TACET_SLOTS=str(slots), TACET_MEMORY="4G")
+
+    def run(self, line: str, script: str = "") -> Result:
+        return subprocess.run(self.lab.as_user("sh", "-c", line), input=script, text=True,
+                              capture_output=True, errors="replace", timeout=120)
+
+    def out(self, line: str, script: str = "") -> str:
+        result = self.run(line, script)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout
+
+    def start(self, line: str) -> "subprocess.Popen[str]":
+        return subprocess.Popen(self.lab.as_user("sh", "-c", line), text=True,
+                                stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+    def submit(self, script: str, options: str = "") -> int:
+        return int(self.out(f"qsub -terse -cwd {options}", script + "\n").split(".")[0])
+
+    def gated(self, name: str, options: str = "", then: str = "") -> int:
+        """A job that makes NAME.up, and runs until open(NAME)."""
+        return self.submit(f"echo $$ >{name}.up; until [ -e {name}.go ]; do sleep 0.02; done\n"
+                           + then, f"-N {name} {options}")
+
+    def await_start(self, name: str) -> int:
+        path = self.folder / f"{name}.up"
+        return int(until(lambda: path.exists() and path.read_text()))
+
+    def open(self, name: str) -> None:
+        (self.folder / f"{name}.go").touch()
+
+    def json(self, *command: Word) -> Any:
+        return json.loads(self.out(shlex.join([*map(str, command), "--json"])))
+
+    def states(self) -> list[tuple[int, str]]:
+        return [(row["id"], row["state"]) for row in self.json("qstat", "-u", "*")]
+
+    def drain(self) -> None:
+        until(lambda: not self.states())
+
+    def records(self, job: int) -> list[Json]:
+        """The job's accounting, as soon as it has left the queue."""
+        until(lambda: job not in dict(self.states()))
+        records: list[Json] = self.json("qacct", "-j", job)
+        return records
+
+    def ending(self, job: int) -> tuple[int, int]:
+        record = self.records(job)[-1]
+        return record["failed"], record["exit_status"]
+
+    def text(self, name: str) -> str:
+        return (self.folder / name).read_text(errors="surrogateescape")
+
+    def pid(self) -> int:
+        return int(self.json("qhost")["pid"])
+
+    def kill_daemon(self) -> None:
+        pid = self.pid()
+        self.lab.kill("KILL", pid)
+        until(lambda: not is_alive(pid))
+
+    def close(self) -> None:
+        self.run("qdel -f -u '*'")
+        try:
+            self.drain()
+        finally:
+            self.out("tacet queue stop")
