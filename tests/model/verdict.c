@@ -18,7 +18,8 @@ typedef struct {
     const ModelPort *manager;
     ModelVerdict verdict;
     NodeState *by_node;
-    GPtrArray *switches, *ends;
+    GPtrArray *switches, *ends; /* that deserve service */
+    GPtrArray *all_switches;    /* a sick one still forwards */
     GHashTable *served_by_guid, *nodes_in_service;
 } Judge;
 
@@ -36,6 +37,18 @@ static void note_flaw(Judge *judge, unsigned *count, const char *name, const Mod
 static NodeState *state_of(const Judge *judge, const ModelNode *node)
 {
     return &judge->by_node[node->index];
+}
+
+static void list_switches(Judge *judge)
+{
+    for (unsigned i = 0; i < judge->model->nodes->len; i++) {
+        ModelNode *node = model_node(judge->model, i);
+        if (!node->is_switch)
+            continue;
+        state_of(judge, node)->turns = g_new0(uint8_t, (node->n_ports + 1) * (node->n_ports + 1));
+        state_of(judge, node)->search = g_new0(Fate, node->n_ports + 1);
+        g_ptr_array_add(judge->all_switches, node);
+    }
 }
 
 /* Marks what Active links join to the manager, and counts those nodes by GUID. */
@@ -72,8 +85,6 @@ static void reach(Judge *judge, const ModelPort *port)
             g_ptr_array_add(judge->ends, (void *)port);
     } else if (!state->reached) {
         state->reached = true;
-        state->turns = g_new0(uint8_t, (node->n_ports + 1) * (node->n_ports + 1));
-        state->search = g_new0(Fate, node->n_ports + 1);
         g_ptr_array_add(judge->switches, node);
         g_ptr_array_add(judge->ends, node->ports);
     }
@@ -139,7 +150,7 @@ static const ModelPort *exit_for(const ModelNode *node, unsigned lid)
 static Fate walk(Judge *judge, const ModelNode *node, unsigned lid, const ModelPort *owner)
 {
     NodeState *state = state_of(judge, node);
-    if (!node->is_switch || !state->reached)
+    if (!node->is_switch)
         return IS_LOST;
     if (state->fate != UNWALKED)
         return state->fate == ON_THE_WAY ? LOOPS : state->fate;
@@ -166,8 +177,8 @@ static void mark_turns(Judge *judge, const ModelNode *node, unsigned lid, uint8_
 
 static void judge_routes_to(Judge *judge, unsigned lid, const ModelPort *owner)
 {
-    for (unsigned i = 0; i < judge->switches->len; i++) {
-        NodeState *state = state_of(judge, g_ptr_array_index(judge->switches, i));
+    for (unsigned i = 0; i < judge->all_switches->len; i++) {
+        NodeState *state = state_of(judge, g_ptr_array_index(judge->all_switches, i));
         state->fate = UNWALKED;
         state->marked = 0;
     }
@@ -193,7 +204,7 @@ static void judge_routes_to(Judge *judge, unsigned lid, const ModelPort *owner)
 static const ModelPort *find_cycle(Judge *judge, const ModelPort *out, uint8_t kind)
 {
     Fate *mark = &state_of(judge, out->node)->search[out->number];
-    if (*mark != UNWALKED || !out->peer || !state_of(judge, out->peer->node)->reached)
+    if (*mark != UNWALKED || !out->peer || !out->peer->node->is_switch)
         return *mark == ON_THE_WAY ? out : NULL;
     *mark = ON_THE_WAY;
     const ModelNode *next = out->peer->node;
@@ -208,8 +219,8 @@ static const ModelPort *find_cycle(Judge *judge, const ModelPort *out, uint8_t k
 
 static const ModelPort *find_credit_loop(Judge *judge, uint8_t kind)
 {
-    for (unsigned i = 0; i < judge->switches->len; i++) {
-        const ModelNode *node = g_ptr_array_index(judge->switches, i);
+    for (unsigned i = 0; i < judge->all_switches->len; i++) {
+        const ModelNode *node = g_ptr_array_index(judge->all_switches, i);
         memset(state_of(judge, node)->search, 0, (node->n_ports + 1) * sizeof(Fate));
     }
     const ModelPort *found = NULL;
@@ -248,8 +259,11 @@ ModelVerdict model_judge(const ModelPort *manager)
 
     g_autoptr(GHashTable) served_by_guid = g_hash_table_new(g_int64_hash, g_int64_equal);
     g_autoptr(GHashTable) nodes_in_service = g_hash_table_new(g_int64_hash, g_int64_equal);
-    Judge judge = {model, manager, {0}, by_node, switches, ends, served_by_guid, nodes_in_service};
+    g_autoptr(GPtrArray) all_switches = g_ptr_array_new();
+    Judge judge = {model,          manager,         {0}, by_node, switches, ends, all_switches,
+                   served_by_guid, nodes_in_service};
 
+    list_switches(&judge);
     find_service(&judge, manager);
     explore(&judge);
     for (unsigned i = 0; i < ends->len; i++)

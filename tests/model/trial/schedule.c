@@ -225,7 +225,7 @@ static void sicken_node(Schedule *schedule)
     /* Otherwise a host would hardly ever be spoken to. */
     if (node->powered && coin(schedule))
         model_reboot(node);
-    if (node->is_switch || coin(schedule))
+    if (coin(schedule))
         later(schedule, any_time(schedule), cure_now, model_default_port(node), NULL);
 }
 

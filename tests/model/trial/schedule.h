@@ -11,7 +11,7 @@ void schedule_free(Schedule *schedule);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schedule, schedule_free)
 
 /* Inflicts a few faults, many of them in mid-sweep, and returns when the passing ones are over.
- * Cut and moved cables, dead nodes, sick hosts and cloned hosts may remain. */
+ * Cut and moved cables, dead nodes, sick nodes and cloned hosts may remain. */
 void schedule_inflict(Schedule *schedule);
 /* Puts all hardware back as it was built. */
 void schedule_mend(Schedule *schedule);
