@@ -210,7 +210,6 @@ static void take_reply(ModelQuery *query, const uint8_t *mad)
         field_get(mad, IB_MAD_ATTRID_F) != client->attribute)
         model_breach(query->host->port, RULE_SA_REPLY, "it is no GetResp of attribute %#x",
                      client->attribute);
-    query->n_answers++;
     query->status = (int)field_get(mad, IB_MAD_STATUS_F);
     memcpy(query->record, mad + IB_SA_DATA_OFFS, sizeof query->record);
     if (query->status == 0 && client->attribute == IB_SA_ATTR_MCRECORD)

@@ -25,7 +25,6 @@ typedef struct {
     const ModelPort *target; /* of a path */
     int status;              /* of the last reply since the query was begun */
     uint8_t record[QUERY_RECORD_SIZE];
-    unsigned n_answers;
 
     uint32_t tid; /* 0 unless a reply is awaited */
     unsigned failures;

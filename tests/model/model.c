@@ -195,7 +195,6 @@ bool model_breach(const ModelPort *where, ModelRule rule, const char *format, ..
     if (model->waived[rule] || (rules[rule].racy && now < model->excused_until))
         return false;
 
-    model->breaches[rule]++;
     if (model->breach_texts->len < BREACH_TEXTS_KEPT) {
         va_list arguments;
         va_start(arguments, format);

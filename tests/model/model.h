@@ -124,7 +124,6 @@ struct Model {
     void (*observe)(void *observer, const ModelAccess *access);
     void *observer;
 
-    unsigned breaches[N_MODEL_RULES];
     GPtrArray *breach_texts; /* the first few, each "RULE: PLACE: CAUSE" */
     Micros excused_until;
 

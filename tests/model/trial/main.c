@@ -71,6 +71,12 @@ static bool suffer_faults(Trial *trial, GError **error)
     if (waits_for_bring_up && !in_phase("bring-up", subject_settle(subject, error), error))
         return false;
     schedule_inflict(schedule);
+    if (model_pick(subject->model, 0, 3) == 0) {
+        if (trial->choices->is_told)
+            g_print("fault: the manager restarts\n");
+        subject_stop(subject);
+        subject_start(subject);
+    }
     if (!in_phase("after the faults",
                   subject_settle(subject, error) && subject_check_calm(subject, error), error))
         return false;

@@ -124,6 +124,25 @@ TEST(a_table_arrives_whole_and_must_be_rmpp)
     model_file_close(client.file);
 }
 
+TEST(a_client_with_its_own_queue_pair_is_answered_there_alone)
+{
+    g_autoptr(Probe) sa = probe_new_active();
+    Probe client = {.clock = sa->clock, .model = sa->model};
+    probe_open(&client, "host");
+    model_file_unregister(client.file, AGENT_SA);
+    model_file_register(client.file, &(ModelAgent){IB_SA_CLASS, 2, .own_qp = 77});
+    assert_true(ask_sa(&client, sa, GET, 0));
+    assert_int_equal(sa->received.peer.qp, 77);
+    sa->received.peer.qp = 1;
+    reply(sa, IB_MAD_SIZE, false);
+    assert_false(probe_wait(&client, MILLISECONDS(1)));
+    assert_breach(sa, RULE_MAD_ADDRESS);
+    sa->received.peer.qp = 77;
+    reply(sa, IB_MAD_SIZE, false);
+    assert_true(probe_wait(&client, MILLISECONDS(1)));
+    model_file_close(client.file);
+}
+
 static void set_pkeys(Probe *probe, const char *path, unsigned modifier, unsigned second)
 {
     probe_get(probe, path, IB_ATTR_PKEY_TBL, modifier);
@@ -231,6 +250,7 @@ int main(void)
         cmocka_unit_test(a_request_without_a_timeout_is_never_answered),
         cmocka_unit_test(a_port_has_one_manager_whose_agents_come_first),
         cmocka_unit_test(a_table_arrives_whole_and_must_be_rmpp),
+        cmocka_unit_test(a_client_with_its_own_queue_pair_is_answered_there_alone),
         cmocka_unit_test(packets_pass_only_within_a_partition_that_has_a_full_member),
         cmocka_unit_test(a_host_insists_on_its_join_and_repeats_it_when_told_to_reregister),
         cmocka_unit_test(a_path_record_must_be_true_of_the_route),
