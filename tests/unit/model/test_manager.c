@@ -193,6 +193,20 @@ TEST(bring_up_survives_heavy_packet_noise)
     }
 }
 
+TEST(a_trap_that_cannot_be_repressed_does_not_cause_sweeps_for_ever)
+{
+    g_autoptr(Bench) bench = bench_new_up();
+    ModelPort *host = port(bench, "h7");
+    /* Without the key it answers a Get and ignores the repress. */
+    field_set64(host->info, IB_PORT_MKEY_F, 0x5EC);
+    model_describe(host->node, "renamed");
+    model_run_for(bench->model, SECONDS(60));
+    uint64_t before = bench->subject->manager->scheduler.n_sweeps;
+    model_run_for(bench->model, SECONDS(100));
+    assert_non_null(host->traps);
+    assert_in_range(bench->subject->manager->scheduler.n_sweeps - before, 1, 20);
+}
+
 TEST(a_change_whose_traps_cannot_arrive_is_found_by_a_light_sweep)
 {
     g_autoptr(Bench) bench = bench_new();
@@ -303,6 +317,7 @@ int main(void)
         cmocka_unit_test(a_clone_that_went_into_service_while_the_original_was_cut_off_is_evicted),
         cmocka_unit_test(a_dual_port_host_rejoins_on_the_port_that_was_cut_off),
         cmocka_unit_test(bring_up_survives_heavy_packet_noise),
+        cmocka_unit_test(a_trap_that_cannot_be_repressed_does_not_cause_sweeps_for_ever),
         cmocka_unit_test(a_change_whose_traps_cannot_arrive_is_found_by_a_light_sweep),
         cmocka_unit_test(a_link_may_fail_or_come_up_after_any_request_of_the_bring_up),
         cmocka_unit_test(a_switch_may_reboot_after_any_request_of_a_repair),
