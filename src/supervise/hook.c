@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "cpuview/numbering.h"
 #include "proc/grant.h"
+#include "proc/procfs.h"
 #include "supervise/job.h"
 #include "supervise/wishes.h"
 
@@ -49,20 +50,29 @@ G_NORETURN static void end_like(int status)
     _exit(WEXITSTATUS(status));
 }
 
+/* A fault can come after the fork, and before the report has the child's id. */
+static pid_t first_child(void)
+{
+    char children[32];
+    procfs_read_at(AT_FDCWD, "/proc/thread-self/children", children, sizeof children);
+    return (pid_t)strtol(children, NULL, 10);
+}
+
 /* A supervisor that has crashed still waits for the job, and passes its status on. */
 static void on_fault(int signal_number G_GNUC_UNUSED)
 {
     static const char apology[] = "tacet: the supervisor failed; the job goes on without it\n";
     G_GNUC_UNUSED ssize_t written = write(STDERR_FILENO, apology, sizeof apology - 1);
-    if (!rescue.report)
+    pid_t pid = rescue.report ? rescue.report->pid : first_child();
+    if (!pid)
         siglongjmp(rescue.before_start, 1);
     sigset_t all;
     sigfillset(&all);
-    int status = rescue.report->wait_status;
-    while (waitpid(rescue.report->pid, &status, WNOHANG) == 0) {
+    int status = rescue.report ? rescue.report->wait_status : 0;
+    while (waitpid(pid, &status, WNOHANG) == 0) {
         int number = sigwaitinfo(&all, NULL);
         if (rescue.relays_signals && number > 0 && number != SIGCHLD)
-            kill(rescue.report->pid, number);
+            kill(pid, number);
     }
     end_like(status);
 }

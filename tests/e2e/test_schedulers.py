@@ -26,12 +26,14 @@ int main(void) {
 """
 SCRIPTS = {
     "count": "getconf _NPROCESSORS_ONLN; exit 3",
-    "signals": "trap 'echo warned' USR1; touch up; sleep 2 & wait; wait; sleep 0.2",
-    "crash": "kill -SEGV $PPID; sleep 0.3; echo survived; exit 4",
+    "signals": "trap 'echo warned' USR1; cut -d' ' -f5 /proc/$$/stat >id; mv id up\n"
+               "sleep 2 & wait; wait; sleep 0.2",
+    "crash": "echo started; kill -SEGV $PPID; sleep 0.3; echo survived; exit 4",
     "hang": "exec perl -e 'pipe(R, W); <R>'",
 }
 PRELUDE = """
 export OMPI_MCA_btl=self,vader OMPI_MCA_pml=ob1 OMPI_MCA_osc=^ucx OMPI_MCA_mtl=^ofi,psm,psm2
+export OMPI_MCA_oob_tcp_if_include=lo
 HANG=TACET_ON_HANG=kill,TACET_HANG_AFTER=1s
 await() { for i in $(seq 600); do [ -e $1 ] && return; sleep 0.1; done; }
 """
@@ -78,6 +80,7 @@ q fault -v TACET_CPU_VIEW=mounts,TACET_REPORT=/proc/nowhere count
 q limit -l h_rt=3 hang
 q signals -l s_rt=1 signals
 q mpi -pe smp 2 -b y mpirun -np 2 ./mpi
+mkdir group; (cd group; q group ../signals; await up; kill -USR1 -- -$(cat up))
 for i in $(seq 600); do [ "$(qstat)" ] || break; sleep 0.2; done
 sleep 1
 awk -F: '!/^#/ { print $5 "=" $12 " " $13 }' $SGE_ROOT/default/common/accounting
@@ -91,11 +94,14 @@ def test_under_grid_engine(user):
     assert (report(user, "sge-1")["exit_code"], len(report(user, "sge-1")["cpus"])) == (3, 1)
     assert text(user, "words.out") == "3\n4\n" and text(user, "bare.out") == "$((1 + 2))\n"
     assert endings["killed"] == "100 143"
+    assert text(user, "crash.out").count("started") == 1
     assert text(user, "crash.out").endswith("survived\n") and endings["crash"] == "0 4"
     assert report(user, "sge-6")["ended_by"] == "hang" and "No progress" in text(user, "hang.out")
     assert endings["fault"] == "0 3" and "no report was saved" in text(user, "fault.out")
     assert endings["limit"] == "37 137" and report(user, "sge-8")["wall_seconds"] >= 1
-    assert text(user, "signals.out").count("warned") == 1
+    # One signal to the group, at a known moment, shows that the supervisor doubles none.
+    assert "warned" in text(user, "signals.out")
+    assert text(user, "group/group.out").count("warned") == 1
     assert text(user, "mpi.out") == "sum 3\nsum 3\n" and endings["mpi"] == "0 0"
 
 
@@ -117,7 +123,7 @@ def test_under_slurm(user):
     found = run_under(user, "with-slurm",
                       f"SLURM_PLUGSTACK=optional {user.programs}/lib/spank_tacet.so", SLURM)
     assert found == {"step": "1 3", "batch": "3", "input": "hello hello", "killed": "143",
-                     "crash": "survived 4", "hang": "124", "mpi": "sum 3 sum 3"}
+                     "crash": "started survived 4", "hang": "124", "mpi": "sum 3 sum 3"}
     assert text(user, "batch.out") == "1\n" and "No progress" in text(user, "hang.err")
     for name in ["slurm-1.0.0", "slurm-2"]:
         assert (report(user, name)["exit_code"], len(report(user, name)["cpus"])) == (3, 1)
