@@ -93,6 +93,7 @@ def test_the_terminal_is_the_jobs_and_ctrl_c_arrives_once(user):
     command = user.command("-q", "perl", "-e", script)
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell ignores it in background jobs
         os.execvp(command[0], command)
     with open(terminal, "r+b", 0) as screen:
         for awaited, typed in [(b"ready", b"\x03"), (b"again", b"word\n"), (b" word", b"")]:

@@ -307,9 +307,39 @@ TEST(a_better_manager_is_handed_the_fabric_and_a_standby_takes_it_back)
     assert_passes(subject_check_paths, bench->subject);
 }
 
+/* As when the host's switch is given up for a moment, between the probe and the read. */
+static void break_the_path_once_h8_is_found(void *data, const ModelAccess *access)
+{
+    Bench *bench = data;
+    Inventory *inventory = &bench->subject->manager->subnet.inventory;
+    if (access->entry != port(bench, "h8"))
+        return;
+    inventory_cut(inventory, inventory_find(inventory, access->entry->peer->node->guid)->via->peer);
+    bench->model->observe = NULL;
+}
+
+TEST(a_host_whose_read_had_no_path_is_read_later)
+{
+    /* On the last port, so that no read of the switch is skipped with it. */
+    g_autoptr(Bench) bench = bench_of("Ca 1 \"h0\"\n[1] \"s0\"[1]\n\n"
+                                      "Switch 2 \"s0\"\n[1] \"h0\"[1]\n[2] \"s1\"[1]\n\n"
+                                      "Switch 2 \"s1\"\n[1] \"s0\"[2]\n[2] \"h8\"[1]\n\n"
+                                      "Ca 1 \"h8\"\n[1] \"s1\"[2]\n");
+    model_cut(port(bench, "h8"));
+    subject_start(bench->subject);
+    assert_passes(subject_settle, bench->subject);
+    bench->model->observe = break_the_path_once_h8_is_found;
+    bench->model->observer = bench;
+    model_mend(port(bench, "h8"));
+    model_run_for(bench->model, SECONDS(15));
+    assert_passes(subject_settle, bench->subject);
+    assert_null(bench->model->observe);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_host_whose_read_had_no_path_is_read_later),
         cmocka_unit_test(a_bad_host_is_named_once_and_retried_ever_more_slowly),
         cmocka_unit_test(a_bad_spine_is_routed_around_and_retried_ever_more_slowly),
         cmocka_unit_test(repair_after_a_single_fault_is_held_to_every_rule),
