@@ -119,11 +119,3 @@ def stacks_text(build: Path, *arguments: Word, **options: Any) -> str:
 def stacks_json(build: Path, *arguments: Word, **options: Any) -> Json:
     report: Json = json.loads(stacks_text(build, "--json", *arguments, **options))
     return report
-
-
-def build_for_benchmark(root: Path, *targets: str, peers: str = "test heavy") -> Path:
-    """Installs the peers that are missing, builds the targets and returns the build folder."""
-    script = (f'source scripts/lib.sh && need build {peers} && configure build -DTACET_TESTS=ON'
-              ' && cmake --build build --target "$@" >/dev/null')
-    subprocess.run(["bash", "-c", script, "bench", *targets], cwd=root, check=True)
-    return root / "build"
