@@ -268,7 +268,7 @@ def test_it_exits_cleanly_in_the_middle_of_a_sweep(ibsim):
 
 @pytest.mark.sanitized
 def test_a_single_sweep_that_is_interrupted_fails_cleanly(ibsim):
-    sm = Manager(ibsim("tree3 16 16"), "--once")
+    sm = Manager(ibsim("tree3 24 24"), "--once")
     wait_for("a sweep", lambda: sm.counts().requests)
     assert sm.stop() == 1 and "was not configured" in sm.output.read_text()
 
