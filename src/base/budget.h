@@ -34,11 +34,10 @@ static inline Micros own_cpu_time(void)
 {
     struct timespec time;
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return SECONDS(time.tv_sec) + time.tv_nsec / 1000;
+    return timespec_micros(time);
 }
 
 static inline Micros rusage_cpu_time(const struct rusage *usage)
 {
-    return SECONDS(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) + usage->ru_utime.tv_usec +
-           usage->ru_stime.tv_usec;
+    return timeval_micros(usage->ru_utime) + timeval_micros(usage->ru_stime);
 }

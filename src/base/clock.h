@@ -5,12 +5,24 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/time.h>
+#include <time.h>
 
 #include "base/thread.h"
 
 typedef int64_t Micros;
 #define MILLISECONDS(n) ((Micros)(n)*1000)
 #define SECONDS(n) ((Micros)(n)*1000000)
+
+static inline Micros timespec_micros(struct timespec time)
+{
+    return SECONDS(time.tv_sec) + time.tv_nsec / 1000;
+}
+
+static inline Micros timeval_micros(struct timeval time)
+{
+    return SECONDS(time.tv_sec) + time.tv_usec;
+}
 
 typedef struct Clock Clock;
 

@@ -84,3 +84,10 @@ char *file_state_dir(void)
     return xdg && *xdg == '/' ? g_build_filename(xdg, "tacet", NULL)
                               : g_build_filename(g_get_home_dir(), ".local/state/tacet", NULL);
 }
+
+char *file_beside_program(const char *path)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *relative = g_strconcat("../", path, NULL);
+    return g_canonicalize_filename(relative, program);
+}

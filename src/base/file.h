@@ -30,3 +30,6 @@ char *file_run_dir(void);
 char *file_state_dir(void);
 
 #define SM_SOCKET_NAME "tacet-sm.sock"
+
+/* A path that starts from this program's folder, made absolute. The caller frees the result. */
+char *file_beside_program(const char *path);

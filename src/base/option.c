@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "base/text.h"
 
 #define UNSET "(null)"
 
@@ -30,19 +31,11 @@ static char *format_hex(const Option *option, const void *field)
     return g_strdup_printf("0x%0*" PRIx64, option->max ? 2 : 16, *(const uint64_t *)field);
 }
 
-static int index_of(const char *const *words, const char *text)
-{
-    for (int i = 0; words[i]; i++)
-        if (g_ascii_strcasecmp(words[i], text) == 0)
-            return i;
-    return -1;
-}
-
 static bool parse_bool(const Option *option G_GNUC_UNUSED, const char *text, void *field,
                        GError **error)
 {
     static const char *const pairs[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
-    int index = index_of(pairs, text);
+    int index = text_index(text, pairs);
     if (index < 0)
         return error_set(error, ERR_INVALID, "expected TRUE or FALSE");
     *(bool *)field = index % 2;
@@ -70,7 +63,7 @@ static char *format_text(const Option *option G_GNUC_UNUSED, const void *field)
 
 static bool parse_choice(const Option *option, const char *text, void *field, GError **error)
 {
-    int index = index_of(option->choices, text);
+    int index = text_index(text, option->choices);
     if (index < 0) {
         g_autofree char *list = g_strjoinv(", ", (char **)option->choices);
         return error_set(error, ERR_INVALID, "expected one of %s", list);

@@ -60,3 +60,11 @@ const char *text_nearest(const char *word, const char *const *candidates)
     }
     return nearest;
 }
+
+int text_index(const char *word, const char *const *candidates)
+{
+    for (int i = 0; candidates[i]; i++)
+        if (g_ascii_strcasecmp(word, candidates[i]) == 0)
+            return i;
+    return -1;
+}

@@ -9,3 +9,6 @@ char *text_printable(const char *bytes, gssize max_length);
 
 /* The candidate that word is most likely a typo of, or NULL if none is near. NULL ends the list. */
 const char *text_nearest(const char *word, const char *const *candidates);
+
+/* Which of the candidates word is, in any case, or -1. NULL ends the list. */
+int text_index(const char *word, const char *const *candidates);

@@ -7,9 +7,8 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "supervise/exit_codes.h"
 #include "supervise/job.h"
-
-enum { EXIT_NOT_STARTED = 125 };
 
 /* The options as typed. */
 typedef struct {
@@ -119,9 +118,11 @@ static bool read_duration(const char *option, const char *text, Micros *duration
 static bool read_choice(const char *option, const char *text, const char *const *names,
                         unsigned *choice, GError **error)
 {
-    for (*choice = 0; names[*choice]; ++*choice)
-        if (!text || g_ascii_strcasecmp(text, names[*choice]) == 0)
-            return true;
+    int index = text ? text_index(text, names) : 0;
+    if (index >= 0) {
+        *choice = (unsigned)index;
+        return true;
+    }
     g_autofree char *list = g_strjoinv(", ", (char **)names);
     return error_set(error, ERR_INVALID, "--%s: \"%s\" is none of %s", option, text, list);
 }
@@ -225,7 +226,7 @@ int main(int argc, char **argv)
     int exit_code = run(&options, job, command), status = job_report(job)->wait_status;
     job_free(job);
     /* A shell goes on with its script after Ctrl-C unless its child died of it. */
-    if (exit_code == 128 + SIGINT && WIFSIGNALED(status))
+    if (exit_code == EXIT_SIGNAL_BASE + SIGINT && WIFSIGNALED(status))
         raise(SIGINT);
     return exit_code;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "cpuview/numbering.h"
 #include "proc/procfs.h"
 
@@ -41,9 +42,8 @@ static bool is_whole_machine(const char *cpus)
 
 static bool find_library(CpuView *view, const char *library, GError **error)
 {
-    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
     view->library = library ? g_canonicalize_filename(library, NULL)
-                            : g_canonicalize_filename("../../lib/libtacet-cpus.so", program);
+                            : file_beside_program("../lib/libtacet-cpus.so");
     if (strpbrk(view->library, " :"))
         return error_set(error, ERR_INVALID,
                          "%s cannot be preloaded, because its path holds a blank or a colon",

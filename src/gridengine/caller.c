@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "queue/places.h"
 
@@ -39,8 +40,7 @@ static Client *connect_to_own(GError **error)
 
 static bool start_daemon(GError **error)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *program = g_canonicalize_filename("../tacet-execd", self);
+    g_autofree char *program = file_beside_program("tacet-execd");
     g_autofree char *complaint = NULL;
     char *argv[] = {program, "--detach", NULL};
     int status;

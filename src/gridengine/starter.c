@@ -9,9 +9,8 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "proc/procfs.h"
+#include "supervise/exit_codes.h"
 #include "supervise/hook.h"
-
-enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 static const char *variable(const char *name, const char *fallback)
 {

@@ -237,7 +237,7 @@ static bool refresh(Census *census, Process *process)
     struct timespec clock;
     if (clock_gettime(process->clock, &clock) < 0)
         return false;
-    Micros cpu_time = SECONDS(clock.tv_sec) + clock.tv_nsec / 1000;
+    Micros cpu_time = timespec_micros(clock);
     process->active = cpu_time != process->cpu_time;
     if (!process->active)
         return true;

@@ -23,18 +23,28 @@ void pid_list_parse(GArray *pids, const char *text)
     }
 }
 
-GArray *proc_threads(pid_t pid)
+static GArray *list_ids_in(const char *path)
 {
-    GArray *threads = pid_list_new();
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    GArray *ids = pid_list_new();
     DIR *folder = opendir(path);
     if (!folder)
-        return threads;
+        return ids;
     for (const struct dirent *entry; (entry = readdir(folder));)
-        pid_list_parse(threads, entry->d_name);
+        pid_list_parse(ids, entry->d_name);
     closedir(folder);
-    return threads;
+    return ids;
+}
+
+GArray *proc_all(void)
+{
+    return list_ids_in("/proc");
+}
+
+GArray *proc_threads(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    return list_ids_in(path);
 }
 
 void proc_append_thread_children(GArray *pids, pid_t pid, pid_t tid)

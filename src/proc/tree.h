@@ -6,6 +6,9 @@
 #include <glib.h>
 #include <sys/types.h>
 
+/* Every process in sight: the one list whose cost follows the machine. */
+GArray *proc_all(void);
+
 GArray *proc_threads(pid_t pid);
 
 /* The children of all of its threads. */

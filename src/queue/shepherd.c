@@ -14,11 +14,12 @@
 #include "proc/grant.h"
 #include "proc/tree.h"
 #include "queue/workplace.h"
+#include "supervise/exit_codes.h"
 #include "supervise/job.h"
 #include "supervise/wishes.h"
 
 #define STOPPED_BY_QDEL "deleted"
-enum { EXIT_RESCHEDULE = 99, EXIT_ERROR_STATE = 100, EXIT_CANNOT_RUN = 126, EXIT_SIGNAL = 128 };
+enum { EXIT_RESCHEDULE = 99, EXIT_ERROR_STATE = 100 };
 
 typedef struct {
     const ShepherdSettings *settings;
@@ -192,7 +193,7 @@ static void judge(Shepherd *shepherd, const JobReport *report)
 {
     int status = report->wait_status;
     bool killed = report->breach.kind || report->stopped_by;
-    int code = WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+    int code = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
     Failure failed = report->breach.kind             ? FAILED_LIMIT
                      : killed || WIFSIGNALED(status) ? FAILED_SIGNAL
                      : code == EXIT_RESCHEDULE       ? FAILED_RESCHEDULING
@@ -201,7 +202,7 @@ static void judge(Shepherd *shepherd, const JobReport *report)
     g_autofree char *ending = report_ending(report);
     set_failure(shepherd, failed, ending);
     /* Many clients read this alone, so a job that was cut short never has 0. */
-    shepherd->record.exit_status = killed && !code ? EXIT_SIGNAL + SIGKILL : code;
+    shepherd->record.exit_status = killed && !code ? EXIT_SIGNAL_BASE + SIGKILL : code;
     copy_usage(shepherd, &report->usage);
     if (report_needs_telling(report)) {
         g_autofree char *summary = report_summary(report);
@@ -258,18 +259,13 @@ static void supervise(Shepherd *shepherd, const Identity *owner)
         shepherd->report = wishes_format_report(report, shepherd->report_path);
 }
 
-static Micros micros(struct timeval time)
-{
-    return SECONDS(time.tv_sec) + time.tv_usec;
-}
-
 static void close_record(Shepherd *shepherd)
 {
     RunRecord *record = &shepherd->record;
     struct rusage usage;
     getrusage(RUSAGE_CHILDREN, &usage);
-    record->user_time = micros(usage.ru_utime);
-    record->system_time = micros(usage.ru_stime);
+    record->user_time = timeval_micros(usage.ru_utime);
+    record->system_time = timeval_micros(usage.ru_stime);
     record->peak_rss_kib = usage.ru_maxrss;
     record->minor_faults = usage.ru_minflt;
     record->major_faults = usage.ru_majflt;

@@ -13,19 +13,11 @@ static const char *const engine_names[] = {
     "dfp",     "dfp2",       "ar_updn",     "ar_ftree", "ar_dor", "ar_torus", "ar_minhop",
     "kdor-hc", "torus-2QoS", "no_fallback", NULL};
 
-static bool is_engine(const char *name)
-{
-    for (const char *const *known = engine_names; *known; known++)
-        if (g_ascii_strcasecmp(name, *known) == 0)
-            return true;
-    return false;
-}
-
 static bool parse_engines(const Option *option, const char *text, void *field, GError **error)
 {
     g_auto(GStrv) names = g_strsplit_set(text, ", ", -1);
     for (char **name = names; *name; name++) {
-        if (!**name || is_engine(*name))
+        if (!**name || text_index(*name, engine_names) >= 0)
             continue;
         const char *meant = text_nearest(*name, engine_names);
         return error_set(error, ERR_INVALID, "there is no such routing engine; try %s",

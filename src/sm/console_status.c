@@ -1,5 +1,7 @@
 #include "sm/console.h"
 
+#include "base/quantity.h"
+
 #define LABEL "%-12s"
 
 typedef struct {
@@ -25,11 +27,6 @@ static Census take_census(const Snapshot *snap)
         census.drained_links += port->use == LINK_DRAINED;
     }
     return census;
-}
-
-static double seconds(Micros time)
-{
-    return (double)time / 1e6;
 }
 
 static void report_pauses(const Manager *manager, const Census *census, Reply *reply)
@@ -67,7 +64,7 @@ static void report_role(const Service *service, Reply *reply)
     reply_set(reply, "port", json_string(manager->transport->name));
     reply_set(reply, "guid", json_guid(election->own_guid));
     reply_set(reply, "uptime_seconds",
-              json_real(seconds(clock_now(service->clock) - service->started_at)));
+              json_real(duration_seconds(clock_now(service->clock) - service->started_at)));
 
     reply_set(reply, "other_managers", json_array());
     for (size_t i = 0; i < election->rivals->len; i++) {
@@ -112,17 +109,18 @@ static void report_sweep(const char *label, const char *key, const SweepReport *
     g_autoptr(GString) times = g_string_new(NULL);
     for (size_t phase = 0; phase < N_PHASES; phase++) {
         json_object_set_new(phases, phase_names[phase],
-                            json_real(seconds(sweep->phase_time[phase])));
+                            json_real(duration_seconds(sweep->phase_time[phase])));
         g_string_append_printf(times, "%s%s %.1f ms", phase ? ", " : "", phase_names[phase],
-                               seconds(sweep->phase_time[phase]) * 1e3);
+                               duration_seconds(sweep->phase_time[phase]) * 1e3);
     }
     reply_line(reply, LABEL "%.0f s ago, %s, %s, %" PRIu64 " requests; %s", label,
-               seconds(now - sweep->ended_at), looks[sweep->order.look], outcomes[sweep->outcome],
-               sweep->n_requests, times->str);
+               duration_seconds(now - sweep->ended_at), looks[sweep->order.look],
+               outcomes[sweep->outcome], sweep->n_requests, times->str);
     reply_set(reply, key,
-              json_pack("{s:f, s:s, s:s, s:I, s:o}", "seconds_ago", seconds(now - sweep->ended_at),
-                        "kind", looks[sweep->order.look], "outcome", outcomes[sweep->outcome],
-                        "requests", (json_int_t)sweep->n_requests, "phase_seconds", phases));
+              json_pack("{s:f, s:s, s:s, s:I, s:o}", "seconds_ago",
+                        duration_seconds(now - sweep->ended_at), "kind", looks[sweep->order.look],
+                        "outcome", outcomes[sweep->outcome], "requests",
+                        (json_int_t)sweep->n_requests, "phase_seconds", phases));
 }
 
 static void report_sweeps(const Manager *manager, Reply *reply)

@@ -23,7 +23,7 @@ static char *find_newest(const char *folder)
         struct stat file;
         if (!is_lid_file(name) || stat(path, &file) < 0 || !file.st_size)
             continue;
-        int64_t written = SECONDS(file.st_mtim.tv_sec) + file.st_mtim.tv_nsec / 1000;
+        int64_t written = timespec_micros(file.st_mtim);
         if (written > latest) {
             latest = written;
             g_free(newest);

@@ -38,6 +38,11 @@ char *trouble_describe(const Trouble *trouble)
                            causes[trouble->kind]);
 }
 
+static Micros retry_delay(const Trouble *trouble)
+{
+    return FIRST_RETRY << MIN(trouble->n_tries, MOST_DOUBLINGS);
+}
+
 static void note(Troubles *troubles, DevicePort *port, TroubleKind kind, Guid culprit, bool quietly)
 {
     Trouble *trouble = g_tree_lookup(troubles->by_port, port);
@@ -45,7 +50,7 @@ static void note(Troubles *troubles, DevicePort *port, TroubleKind kind, Guid cu
         g_tree_insert(troubles->by_port, port, trouble = g_new0(Trouble, 1));
     if (culprit == GUID_NONE && port->peer)
         culprit = port->peer->device->guid;
-    Micros wait = FIRST_RETRY << MIN(trouble->n_tries, MOST_DOUBLINGS);
+    Micros wait = retry_delay(trouble);
     *trouble = (Trouble){port, culprit ? culprit : trouble->culprit, kind, trouble->n_tries + 1,
                          clock_now(troubles->clock) + wait};
     inventory_cut(troubles->inventory, port);
@@ -115,7 +120,7 @@ void troubles_retry_due(Troubles *troubles)
         if (trouble->retry_at > now)
             continue;
         /* In case this sweep ends before it gets there. */
-        trouble->retry_at = now + (FIRST_RETRY << MIN(trouble->n_tries, MOST_DOUBLINGS));
+        trouble->retry_at = now + retry_delay(trouble);
         device_port_doubt(trouble->port);
     }
 }

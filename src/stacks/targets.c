@@ -27,10 +27,10 @@ static bool runs_program(pid_t pid, const char *program)
 
 void targets_find(GArray *pids, const char *job, const char *program)
 {
-    g_autoptr(GDir) proc = g_dir_open("/proc", 0, NULL);
-    for (const char *name; proc && (name = g_dir_read_name(proc));) {
-        pid_t pid = (pid_t)strtol(name, NULL, 10);
-        if (pid > 0 && pid != getpid() && (!program || runs_program(pid, program)) &&
+    g_autoptr(GArray) all = proc_all();
+    for (unsigned i = 0; i < all->len; i++) {
+        pid_t pid = g_array_index(all, pid_t, i);
+        if (pid != getpid() && (!program || runs_program(pid, program)) &&
             (!job || in_job(pid, job)))
             g_array_append_val(pids, pid);
     }

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "proc/procfs.h"
 
 struct Diagnosis {
@@ -19,10 +20,9 @@ struct Diagnosis {
 
 Diagnosis *diagnosis_new(const char *program, const Identity *owner, Census *census)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     Diagnosis *diagnosis = g_new0(Diagnosis, 1);
     diagnosis->program = program ? g_canonicalize_filename(program, NULL)
-                                 : g_canonicalize_filename("../../bin/tacet-stacks", self);
+                                 : file_beside_program("../bin/tacet-stacks");
     diagnosis->owner = owner;
     diagnosis->census = census;
     diagnosis->supervisor = getpid();

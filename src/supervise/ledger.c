@@ -68,10 +68,10 @@ static bool is_orphan_of(pid_t pid, const char *id)
 
 static void append_orphans(GArray *pids, const char *id)
 {
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    for (const char *name; processes && (name = g_dir_read_name(processes));) {
-        pid_t pid = (pid_t)strtol(name, NULL, 10);
-        if (pid > 0 && is_orphan_of(pid, id))
+    g_autoptr(GArray) all = proc_all();
+    for (unsigned i = 0; i < all->len; i++) {
+        pid_t pid = g_array_index(all, pid_t, i);
+        if (is_orphan_of(pid, id))
             proc_append_tree(pids, pid);
     }
 }

@@ -10,8 +10,9 @@
 #include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "supervise/exit_codes.h"
 
-enum { REPORT_VERSION = 1, EXIT_TIMED_OUT = 124, EXIT_SIGNAL_BASE = 128 };
+enum { REPORT_VERSION = 1 };
 
 static const char *const cgroup_names[] = {"none", "v1", "v2"};
 static const struct {

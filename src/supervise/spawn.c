@@ -9,8 +9,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-
-enum { EXIT_NOT_STARTED = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+#include "supervise/exit_codes.h"
 
 void takeover_begin(Takeover *takeover)
 {

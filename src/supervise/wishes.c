@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/quantity.h"
+#include "base/text.h"
 
 static void choose(char **environment, const char *variable, const char *const *names,
                    unsigned *choice, GString *complaints)
@@ -11,11 +12,10 @@ static void choose(char **environment, const char *variable, const char *const *
     const char *value = g_environ_getenv(environment, variable);
     if (!value)
         return;
-    for (unsigned i = 0; names[i]; i++) {
-        if (g_ascii_strcasecmp(value, names[i]) == 0) {
-            *choice = i;
-            return;
-        }
+    int index = text_index(value, names);
+    if (index >= 0) {
+        *choice = (unsigned)index;
+        return;
     }
     g_autofree char *list = g_strjoinv(", ", (char **)names);
     g_string_append_printf(complaints, "tacet: %s was ignored: it is none of %s\n", variable, list);
