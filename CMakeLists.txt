@@ -6,6 +6,12 @@ option(TACET_JOBS "Build the job supervisor and the diagnoser" ON)
 option(TACET_SLURM "With the job side, build the plug-in for Slurm" ON)
 option(TACET_TESTS "Build the tests and the benchmarks' helpers" OFF)
 set(TACET_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undefined or thread")
+if(EXISTS /etc/redhat-release)
+  set(opensm_dir /etc/rdma)
+else()
+  set(opensm_dir /etc/opensm)
+endif()
+set(TACET_OPENSM_DIR ${opensm_dir} CACHE STRING "Where the distribution's OpenSM keeps its settings")
 
 include(cmake/Tacet.cmake)
 

@@ -26,6 +26,20 @@ static char *format_number(const Option *option G_GNUC_UNUSED, const void *field
     return g_strdup_printf("%" PRIu64, *(const uint64_t *)field);
 }
 
+static bool parse_number_or_unset(const Option *option, const char *text, void *field,
+                                  GError **error)
+{
+    if (strcmp(text, "-1") != 0)
+        return parse_number(option, text, field, error);
+    *(uint64_t *)field = OPTION_UNSET;
+    return true;
+}
+
+static char *format_number_or_unset(const Option *option, const void *field)
+{
+    return *(const uint64_t *)field == OPTION_UNSET ? g_strdup("-1") : format_number(option, field);
+}
+
 static char *format_hex(const Option *option, const void *field)
 {
     return g_strdup_printf("0x%0*" PRIx64, option->max ? 2 : 16, *(const uint64_t *)field);
@@ -78,6 +92,7 @@ static char *format_choice(const Option *option, const void *field)
 }
 
 const OptionType option_number = {parse_number, format_number, false};
+const OptionType option_number_or_unset = {parse_number_or_unset, format_number_or_unset, false};
 const OptionType option_hex = {parse_number, format_hex, false};
 const OptionType option_yes_no = {parse_bool, format_bool, false};
 const OptionType option_text = {parse_text, format_text, true};
@@ -86,7 +101,7 @@ const OptionType option_choice = {parse_choice, format_choice, false};
 void *options_new(const OptionTable *table)
 {
     void *settings = g_malloc0(table->size);
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+    for_each_option (option, table)
         if (option->preset && !option_set(option, settings, option->preset, NULL))
             g_error("the preset of %s does not parse", option->key);
     return settings;
@@ -95,17 +110,16 @@ void *options_new(const OptionTable *table)
 void *options_copy(const OptionTable *table, const void *settings)
 {
     void *copy = options_new(table);
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++) {
-        g_autofree char *value = option->key ? option_get(option, settings) : NULL;
-        if (value)
-            option_set(option, copy, value, NULL);
+    for_each_setting (option, table) {
+        g_autofree char *value = option_get(option, settings);
+        option_set(option, copy, value, NULL);
     }
     return copy;
 }
 
 void options_free(const OptionTable *table, void *settings)
 {
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+    for_each_option (option, table)
         if (option->type && option->type->field_is_text)
             g_clear_pointer(&G_STRUCT_MEMBER(char *, settings, option->offset), g_free);
     g_free(settings);
@@ -113,7 +127,7 @@ void options_free(const OptionTable *table, void *settings)
 
 const Option *options_find(const OptionTable *table, const char *key)
 {
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+    for_each_option (option, table)
         if (option->key && g_ascii_strcasecmp(option->key, key) == 0)
             return option;
     return NULL;
@@ -130,6 +144,25 @@ bool option_set(const Option *option, void *settings, const char *text, GError *
 char *option_get(const Option *option, const void *settings)
 {
     return option->type->format(option, (const char *)settings + option->offset);
+}
+
+/* Truth values count as the numbers 0 and 1. */
+static bool as_number(const char *text, uint64_t *number)
+{
+    bool truth = false;
+    if (!parse_bool(NULL, text, &truth, NULL))
+        return parse_number(&(Option){0}, text, number, NULL);
+    *number = truth;
+    return true;
+}
+
+bool option_is_preset(const Option *option, const char *text)
+{
+    uint64_t given, preset;
+    if (strcmp(text, UNSET) == 0 || g_strcmp0(text, option->preset) == 0)
+        return true;
+    return option->preset && as_number(text, &given) && as_number(option->preset, &preset) &&
+           given == preset;
 }
 
 bool option_equal(const Option *option, const void *a, const void *b)

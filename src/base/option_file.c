@@ -34,7 +34,7 @@ static bool set_from_line(const Option *option, void *settings, const char *valu
 }
 
 bool options_read_file(const OptionTable *table, void *settings, const char *path,
-                       UnknownKeyFound *unknown, void *data, GError **error)
+                       IdleKeyFound *idle, void *data, GError **error)
 {
     g_autofree char *text = file_read_text(path, OPTION_FILE_MAX_BYTES, error);
     if (!text)
@@ -47,12 +47,13 @@ bool options_read_file(const OptionTable *table, void *settings, const char *pat
             continue;
         g_autofree char *key = text_printable(line, (gssize)MIN(length, LONGEST_SHOWN));
         const Option *option = options_find(table, key);
-        if (!option) {
-            unknown(data, key, lines.number);
-        } else if (!set_from_line(option, settings, cut_value(line + length), error)) {
+        const char *value = cut_value(line + length);
+        if (option && option->type && !set_from_line(option, settings, value, error)) {
             g_prefix_error(error, "%s:%u: ", path, lines.number);
             return false;
         }
+        if (!option || option->support != SUPPORT_FULL)
+            idle(data, option, option ? option->key : key, value, lines.number);
     }
     return true;
 }
@@ -60,8 +61,8 @@ bool options_read_file(const OptionTable *table, void *settings, const char *pat
 GString *options_format_file(const OptionTable *table, const void *settings, bool with_secrets)
 {
     GString *text = g_string_new(NULL);
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++) {
-        if (!option->key || !option->help)
+    for_each_setting (option, table) {
+        if (option->support != SUPPORT_FULL)
             continue;
         g_string_append_printf(text, "%s# %s%s\n", text->len ? "\n" : "", option->help,
                                option->effect == EFFECT_AT_RESTART ? " Needs a restart." : "");

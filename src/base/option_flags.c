@@ -10,7 +10,7 @@ static const Option *option_for_code(const OptionTable *table, int code)
 {
     if (code >= FIRST_LONG_CODE)
         return &table->rows[code - FIRST_LONG_CODE];
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++)
+    for_each_option (option, table)
         if (option->letter == code)
             return option;
     return NULL;
@@ -67,8 +67,8 @@ bool flags_apply(const GArray *flags, void *settings, GError **error)
 GString *flags_format_help(const OptionTable *table)
 {
     GString *text = g_string_new(NULL);
-    for (const Option *option = table->rows; option < table->rows + table->n_rows; option++) {
-        if (!option->flag || !option->help)
+    for_each_option (option, table) {
+        if (!option->flag || option->support != SUPPORT_FULL)
             continue;
         char letter[] = {'-', option->letter, ',', 0};
         g_autofree char *usage =

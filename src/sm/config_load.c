@@ -1,73 +1,21 @@
 #include "sm/config_load.h"
 
-#include <string.h>
-
 #include "base/error.h"
 #include "base/file.h"
 #include "base/option_file.h"
-#include "base/text.h"
 #include "fabric/topology_file.h"
+#include "sm/idle_settings.h"
 
-#define DEFAULT_CONFIG_FILE "/etc/opensm/opensm.conf"
-enum { MOST_NAMED = 12 };
+#define DEFAULT_CONFIG_FILE OPENSM_DIR "/opensm.conf"
 
-/* Keys of OpenSM's and NVIDIA's that look like a typo of one of ours, and are not. */
-static const char *const lookalikes[] = {"max_wire_smps2", "qos",        "cc_key",
-                                         "vs_key",         "sm_sl_mask", NULL};
-
-typedef struct {
-    LoadedConfig *loaded;
-    GPtrArray *own_keys;
-    GString *idle; /* the first few keys and flags that have no effect */
-    unsigned n_idle;
-} Loader;
-
-static void note_idle(Loader *loader, const char *dashes, const char *name)
+static bool read_file(LoadedConfig *loaded, IdleSettings *idle, const char *chosen_path,
+                      GError **error)
 {
-    if (loader->n_idle++ < MOST_NAMED)
-        g_string_append_printf(loader->idle, "%s%s%s", loader->idle->len ? ", " : "", dashes, name);
-}
-
-static void on_unknown_key(void *data, const char *key, unsigned line)
-{
-    Loader *loader = data;
-    const char *meant = text_nearest(key, (const char *const *)loader->own_keys->pdata);
-    if (!meant || g_strv_contains(lookalikes, key)) {
-        note_idle(loader, "", key);
-    } else if (loader->loaded->n_typos++ < MOST_NAMED) {
-        g_ptr_array_add(loader->loaded->warnings,
-                        g_strdup_printf("%s:%u: there is no setting %s; did you mean %s?",
-                                        loader->loaded->path, line, key, meant));
-    }
-}
-
-static bool read_file(Loader *loader, const char *chosen_path, GError **error)
-{
-    g_autoptr(GPtrArray) own_keys = g_ptr_array_new();
-    for (size_t i = 0; i < sm_options.n_rows; i++)
-        if (sm_options.rows[i].key)
-            g_ptr_array_add(own_keys, (char *)sm_options.rows[i].key);
-    g_ptr_array_add(own_keys, NULL);
-    loader->own_keys = own_keys;
-    const char *path = loader->loaded->path =
-        g_strdup(chosen_path ? chosen_path : DEFAULT_CONFIG_FILE);
-
-    if (!chosen_path && !g_file_test(path, G_FILE_TEST_EXISTS))
+    idle->path = loaded->path = g_strdup(chosen_path ? chosen_path : DEFAULT_CONFIG_FILE);
+    if (!chosen_path && !g_file_test(loaded->path, G_FILE_TEST_EXISTS))
         return true;
-    return options_read_file(&sm_options, loader->loaded->from_file, path, on_unknown_key, loader,
-                             error);
-}
-
-static void summarise_idle(Loader *loader, const GArray *flags)
-{
-    for (size_t i = 0; i < flags->len; i++)
-        if (!g_array_index(flags, Flag, i).option->type)
-            note_idle(loader, "--", g_array_index(flags, Flag, i).option->flag);
-    if (loader->n_idle > MOST_NAMED)
-        g_string_append_printf(loader->idle, " and %u more", loader->n_idle - MOST_NAMED);
-    if (loader->n_idle)
-        g_ptr_array_add(loader->loaded->warnings,
-                        g_strconcat("These have no effect here: ", loader->idle->str, NULL));
+    return options_read_file(&sm_options, loaded->from_file, loaded->path, idle_settings_note_key,
+                             idle, error);
 }
 
 /* Carrying on without them would put every tenant in one partition, or leave every port unlocked.
@@ -95,9 +43,8 @@ static bool check_no_isolation_is_asked_for(const SmConfig *config, GError **err
 
 static bool is_overtaken(const Flag *flag, const SmConfig *earlier, const SmConfig *from_file)
 {
-    for (const Option *row = sm_options.rows; earlier && row < sm_options.rows + sm_options.n_rows;
-         row++)
-        if (row->key && flag->option->type && row->offset == flag->option->offset)
+    for_each_setting (row, &sm_options)
+        if (earlier && flag->option->type && row->offset == flag->option->offset)
             return !option_equal(row, earlier, from_file);
     return false;
 }
@@ -106,16 +53,18 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
 {
     g_autoptr(SmConfig) flags_alone = sm_config_new();
     g_autoptr(LoadedConfig) loaded = g_new(LoadedConfig, 1);
-    g_autoptr(GString) idle = g_string_new(NULL);
     *loaded = (LoadedConfig){.from_file = sm_config_new(),
                              .flags = g_array_new(FALSE, FALSE, sizeof(Flag)),
                              .warnings = g_ptr_array_new_with_free_func(g_free)};
-    Loader loader = {.loaded = loaded, .idle = idle};
+    g_auto(IdleSettings) idle;
+    idle_settings_init(&idle, loaded->warnings);
     if (!flags_apply(flags, flags_alone, error) ||
-        !read_file(&loader, flags_alone->config_file, error))
+        !read_file(loaded, &idle, flags_alone->config_file, error))
         return NULL;
-    loaded->n_idle_keys = loader.n_idle + loaded->n_typos;
-    summarise_idle(&loader, flags);
+    loaded->n_typos = idle.n_typos;
+    loaded->last_typo = idle.last_typo;
+    loaded->n_idle_keys = idle.n_keys;
+    idle_settings_sum_up(&idle, flags);
 
     for (size_t i = 0; i < flags->len; i++)
         if (!is_overtaken(&g_array_index(flags, Flag, i), earlier, loaded->from_file))

@@ -13,7 +13,8 @@ typedef struct {
     char *path;
     Snapshot *expected_topology; /* or NULL */
     GPtrArray *warnings;         /* of text */
-    unsigned n_typos;            /* among them */
+    const char *last_typo;       /* one of them, or NULL */
+    unsigned n_typos;
 } LoadedConfig;
 
 /* Reads and checks everything, and changes nothing else. A flag holds until the file's value for it

@@ -18,9 +18,8 @@ static void dump_conf(void *data, char **words G_GNUC_UNUSED, Reply *reply)
     g_autoptr(GString) file = options_format_file(&sm_options, config, false);
     g_autofree char *text = g_utf8_make_valid(file->str, -1);
     g_string_append(reply->text, text);
-    for (const Option *option = sm_options.rows; option < sm_options.rows + sm_options.n_rows;
-         option++) {
-        g_autofree char *value = option->key && !option->secret ? option_get(option, config) : NULL;
+    for_each_setting (option, &sm_options) {
+        g_autofree char *value = !option->secret ? option_get(option, config) : NULL;
         if (value)
             reply_set(reply, option->key, json_string(value));
     }

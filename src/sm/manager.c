@@ -147,9 +147,8 @@ void manager_free(Manager *manager)
 
 static bool changes_ports(const SmConfig *a, const SmConfig *b)
 {
-    for (size_t i = 0; i < sm_options.n_rows; i++)
-        if (sm_options.rows[i].effect == EFFECT_ON_DEVICES &&
-            !option_equal(&sm_options.rows[i], a, b))
+    for_each_setting (option, &sm_options)
+        if (option->effect == EFFECT_ON_DEVICES && !option_equal(option, a, b))
             return true;
     return false;
 }

@@ -123,9 +123,8 @@ void service_free(Service *service)
 /* Puts the running value back wherever a new one needs a restart. */
 static void compare_settings(const SmConfig *running, SmConfig *proposed, GPtrArray *notes)
 {
-    for (const Option *option = sm_options.rows; option < sm_options.rows + sm_options.n_rows;
-         option++) {
-        if (!option->key || option_equal(option, running, proposed))
+    for_each_setting (option, &sm_options) {
+        if (option_equal(option, running, proposed))
             continue;
         g_autofree char *old = option_get(option, running);
         g_autofree char *new = option_get(option, proposed);
@@ -151,7 +150,7 @@ static GPtrArray *reload(Service *service, GError **error)
         return NULL;
     if (loaded->n_typos >
         service->loaded->n_typos) { /* or the setting would fall back to its default */
-        error_set(error, ERR_INVALID, "%s", (const char *)loaded->warnings->pdata[0]);
+        error_set(error, ERR_INVALID, "%s", loaded->last_typo);
         return NULL;
     }
     int place = console_place(loaded->config);

@@ -43,7 +43,7 @@ def test_a_file_reads_the_same_however_it_was_saved(written, text):
     assert written(text) == written("sm_priority 5\nsweep_on_trap FALSE\n") != written("")
 
 
-@pytest.mark.parametrize("flags", ["-p 5 -n 8", "-p5 -maxsmps 8", "--prio 5 --maxsmps=8 -d2 -Q"])
+@pytest.mark.parametrize("flags", ["-p 5 -n 8", "-p5 -maxsmps 8", "--prio 5 --maxsmps=8 -d2 -A"])
 def test_flags_take_opensms_spellings_and_override_the_file(written, flags):
     assert written("sm_priority 1", *flags.split()) == written("sm_priority 5\nmax_wire_smps 8")
 
@@ -76,7 +76,7 @@ def test_opensms_own_template_passes(run, tmp_path):
     subprocess.run([OPENSM, "-F", "/dev/null", "-c", tmp_path / "template"], check=True,
                    stdout=subprocess.DEVNULL)
     result = run((tmp_path / "template").read_text(), "--check-config")
-    assert result.returncode == 0 and result.stderr.count("\n") == 1, result.stderr
+    assert result.returncode == 0 and result.stderr == ""
 
 
 def test_real_sites_files_pass(run, shared_data):
@@ -87,11 +87,21 @@ def test_real_sites_files_pass(run, shared_data):
         assert result.returncode == 0, result.stderr
 
 
+def test_nvidias_keys_get_one_summary_and_lost_protection_is_named(run):
+    result = run("ar_mode 3\nvirt_enabled 2\nvs_key_enable 2\nn2n_key_enable 0x0\nscatter_ports 8\n"
+                 "enable_quirks TRUE\ncc_key 0x5ec4e7", "--check-config", "--congestion_control")
+    assert result.returncode == 0 and "5ec4e7" not in result.stderr
+    vendor_key, congestion_key, summary = result.stderr.splitlines()
+    assert "opensm.conf:3: SECURITY: vs_key_enable" in vendor_key
+    assert "opensm.conf:7: SECURITY: cc_key" in congestion_key
+    assert summary.endswith("here: ar_mode, virt_enabled, enable_quirks, --congestion_control")
+
+
 def test_writing_a_file_loses_nothing(run, written, tmp_path):
     text = written("", "--log_prefix", "", "-P", "/dev/null")
     assert "partition_config_file /dev/null" in text and run(text, "--check-config").returncode == 0
-    assert "would lose the 1 keys" in run("qos TRUE", "-c", "./opensm.conf").stderr
-    assert (tmp_path / "opensm.conf").read_text() == "qos TRUE"
+    assert "would lose the 1 keys" in run("ar_mode 3", "-c", "./opensm.conf").stderr
+    assert (tmp_path / "opensm.conf").read_text() == "ar_mode 3"
     (tmp_path / "link").symlink_to("out.conf")
     run("lmc 3", "-c", "link")
     assert "lmc 3" in (tmp_path / "out.conf").read_text()
