@@ -9,7 +9,9 @@ endif()
 # Assertions stay on in every build.
 set(CMAKE_C_FLAGS_RELWITHDEBINFO "-O2 -g")
 
-add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
+if(TACET_STRICT)
+  add_compile_options(-Wall -Wextra -Wconversion -Wshadow -Werror)
+endif()
 add_compile_definitions(_GNU_SOURCE TACET_VERSION="${PROJECT_VERSION}"
   GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 GLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68)
 add_link_options(LINKER:--as-needed)

@@ -365,8 +365,8 @@ static const Option rows[] = {
     {FIELD(ignore_other_sm, debug), FLAG('d', "debug", "N"),
      .help = "0 sets ignore_other_sm; OpenSM's other numbers do nothing."},
     {NEEDLESS("force_log_flush", "FALSE"), .help = "Each line is always written at once."},
-    {SETTING(dump_files_dir, text, NULL), FLAG(0, "dump_files_dir", "FOLDER"),
-     .support = SUPPORT_NONE, .help = "Where dump files go; otherwise OSM_TMP_DIR, or /var/log."},
+    {SETTING(dump_files_dir, text, "/var/log/"), FLAG(0, "dump_files_dir", "FOLDER"),
+     .support = SUPPORT_NONE, .help = "Where dump files go. OSM_TMP_DIR replaces the default."},
     {SETTING(node_name_map_name, text, NULL), .support = SUPPORT_NONE,
      .help = "A file of names for nodes, to use in place of their descriptions."},
 

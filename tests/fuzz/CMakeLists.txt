@@ -1,0 +1,16 @@
+# A program for each fuzz_NAME.c where libFuzzer is at hand. Other builds only compile them.
+file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
+add_library(fuzz_support STATIC file.c)
+target_link_libraries(fuzz_support PUBLIC tacet_trial layout)
+
+if(TACET_SANITIZE MATCHES fuzzer)
+  add_custom_target(fuzzers)
+  foreach(source ${sources})
+    get_filename_component(name ${source} NAME_WE)
+    tacet_helper(${name} ${source} fuzz_support -fsanitize=fuzzer)
+    add_dependencies(fuzzers ${name})
+  endforeach()
+else()
+  add_library(fuzz_targets OBJECT ${sources})
+  target_link_libraries(fuzz_targets PRIVATE fuzz_support)
+endif()
