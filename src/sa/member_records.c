@@ -165,7 +165,7 @@ static unsigned join_or_leave(Query *query, Groups *groups)
 {
     if ((query->components & NEEDED_TO_JOIN) != NEEDED_TO_JOIN)
         return SA_TOO_FEW_COMPONENTS;
-    const Port *port = query_port_with_gid(query, query->record + MEMBER_PORT_GID_AT);
+    const Port *port = context_port_with_gid(query->context, query->record + MEMBER_PORT_GID_AT);
     uint8_t asked = get8(query->record, MEMBER_JOIN_STATE);
     if (!port || !asked)
         return SA_INVALID_REQUEST;
@@ -217,8 +217,6 @@ unsigned member_records_answer(Query *query, Groups *groups)
             (!query_has(query, MEMBER_HAS_MGID) ||
              memcmp(group->record + MEMBER_MGID_AT, query->record + MEMBER_MGID_AT, GID_SIZE) == 0))
             list_group(query, group);
-        if (query->n_records > SA_MOST_RECORDS)
-            return SA_NO_RESOURCES;
     }
     return STATUS_OK;
 }

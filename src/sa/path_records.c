@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sa/groups.h"
+
 static const Graded mtu = {PATH_MTU_AT, PATH_HAS_MTU, false};
 static const Graded rate = {PATH_RATE_AT, PATH_HAS_RATE, true};
 static const Graded lifetime = {PATH_LIFETIME_AT, PATH_HAS_LIFETIME, false};
@@ -36,7 +38,7 @@ static unsigned find_end(const Query *query, End *end, unsigned gid_component, s
     *end = (End){.ports = snap->end_ports, .n_ports = snap->n_end_ports};
     const Port *port = NULL;
     if (query_has(query, gid_component)) {
-        port = query_port_with_gid(query, query->record + gid_at);
+        port = context_port_with_gid(query->context, query->record + gid_at);
         if (!port)
             return SA_INVALID_GID;
     }
@@ -179,7 +181,7 @@ static unsigned add_group_path(Query *query, const Groups *groups, const End *fr
     return STATUS_OK;
 }
 
-unsigned path_records_answer(Query *query, Groups *groups)
+static unsigned answer(Query *query)
 {
     End from, to;
     unsigned status = find_end(query, &from, PATH_HAS_SGID, PATH_SGID_AT, PATH_HAS_SLID, PATH_SLID);
@@ -189,14 +191,14 @@ unsigned path_records_answer(Query *query, Groups *groups)
         (get16(query->record, PATH_PKEY) & PKEY_BASE) != PKEY_BASE)
         return SA_NO_RECORDS;
     if (query_has(query, PATH_HAS_DGID) && query->record[PATH_DGID_AT] == GID_MULTICAST_BYTE)
-        return add_group_path(query, groups, &from);
+        return add_group_path(query, query->context->groups, &from);
     status = find_end(query, &to, PATH_HAS_DGID, PATH_DGID_AT, PATH_HAS_DLID, PATH_DLID);
     if (status != STATUS_OK)
         return status;
 
     size_t n_pairs = from.n_ports * to.n_ports;
     for (size_t pair = 0; pair < n_pairs; pair++) {
-        if (n_pairs > SA_MOST_RECORDS || query->n_records > SA_MOST_RECORDS)
+        if (n_pairs > 65536 || query->n_records > 65536)
             return SA_NO_RESOURCES;
         add_paths(query, &from, from.ports[pair / to.n_ports], &to, to.ports[pair % to.n_ports]);
         if (query->method == METHOD_GET && query->n_records)
@@ -204,3 +206,6 @@ unsigned path_records_answer(Query *query, Groups *groups)
     }
     return STATUS_OK;
 }
+
+const RecordKind path_records = {ATTR_PATH_RECORD, SERVES_READS, PATH_RECORD_SIZE,
+                                 .answer = answer};

@@ -1,8 +1,6 @@
 /* PathRecord: what the planned routes can carry between two ports. */
 #pragma once
 
-#include "sa/groups.h"
 #include "sa/query.h"
 
-/* Returns the status. */
-unsigned path_records_answer(Query *query, Groups *groups);
+extern const RecordKind path_records;

@@ -3,50 +3,26 @@
 #include <string.h>
 
 #include "sa/member_records.h"
-#include "sa/path_records.h"
+#include "sa/served.h"
 
 struct Sa {
-    Transport *transport;
-    Groups *groups;
-    SaSettings settings;
+    SaContext context;
     Plan *plan;
     GByteArray *reply;
     SaCounts counts;
 };
 
-static unsigned class_port_info_answer(Query *query, Groups *groups G_GNUC_UNUSED)
-{
-    enum { RESPONSE_TIME_268_MS = 16 };
-    uint8_t *record = query_add_record(query);
-    put(record, CLASS_PORT_BASE_VERSION, 1);
-    put(record, CLASS_PORT_CLASS_VERSION, SA_CLASS_VERSION);
-    put(record, CLASS_PORT_CAPABILITIES, SA_CAN_MULTICAST);
-    put(record, CLASS_PORT_CAPABILITIES_2,
-        SA_CAN2_MFT_TOP | SA_CAN2_EXTENDED_SPEEDS | SA_CAN2_SEND_ONLY_FULL_MEMBER |
-            SA_CAN2_WIDTH_2X | SA_CAN2_HDR | SA_CAN2_NDR);
-    put(record, CLASS_PORT_RESPONSE_TIME, RESPONSE_TIME_268_MS);
-    return STATUS_OK;
-}
-
-#define READ (1U << METHOD_GET | 1U << METHOD_GET_TABLE)
-#define WRITE (1U << METHOD_SET | 1U << METHOD_DELETE)
-
-static const struct {
-    unsigned attribute, methods;
-    size_t record_size;
-    unsigned (*answer)(Query *query, Groups *groups);
-} served[] = {
-    {ATTR_PATH_RECORD, READ, PATH_RECORD_SIZE, path_records_answer},
-    {ATTR_MEMBER_RECORD, READ | WRITE, MEMBER_RECORD_SIZE, member_records_answer},
-    {ATTR_CLASS_PORT_INFO, 1U << METHOD_GET, CLASS_PORT_INFO_SIZE, class_port_info_answer},
-};
-
-Sa *sa_new(Transport *transport, Groups *groups, const SaSettings *settings)
+Sa *sa_new(const SaContext *parts)
 {
     Sa *sa = g_new(Sa, 1);
-    *sa = (Sa){transport, groups, *settings, .reply = g_byte_array_new()};
-    member_records_add_broadcast_group(groups, settings);
+    *sa = (Sa){*parts, .reply = g_byte_array_new()};
+    member_records_add_broadcast_group(parts->groups, &parts->settings);
     return sa;
+}
+
+const SaContext *sa_context(const Sa *sa)
+{
+    return &sa->context;
 }
 
 void sa_free(Sa *sa)
@@ -58,15 +34,15 @@ void sa_free(Sa *sa)
 
 void sa_configure(Sa *sa, const SaSettings *settings)
 {
-    sa->settings = *settings;
+    sa->context.settings = *settings;
 }
 
 void sa_publish(Sa *sa, Plan *plan)
 {
     g_autoptr(Plan) old = sa->plan;
-    sa->plan = plan ? plan_ref(plan) : NULL;
+    sa->context.plan = sa->plan = plan ? plan_ref(plan) : NULL;
     if (plan)
-        groups_drop_absent(sa->groups, plan);
+        groups_drop_absent(sa->context.groups, plan);
 }
 
 SaCounts sa_counts(const Sa *sa)
@@ -74,19 +50,17 @@ SaCounts sa_counts(const Sa *sa)
     return sa->counts;
 }
 
-static unsigned run_query(Sa *sa, Query *query, const uint8_t *request)
+static unsigned run_query(Query *query, const uint8_t *request)
 {
     if (get8(request, MAD_BASE_VERSION) != 1 ||
         get8(request, MAD_CLASS_VERSION) != SA_CLASS_VERSION)
         return STATUS_BAD_VERSION;
-    for (size_t i = 0; i < G_N_ELEMENTS(served); i++) {
-        if (served[i].attribute == get16(request, MAD_ATTRIBUTE) && query->method < 32 &&
-            served[i].methods >> query->method & 1) {
-            query->record_size = served[i].record_size;
-            return served[i].answer(query, sa->groups);
-        }
-    }
-    return STATUS_UNSUPPORTED;
+    if (!query->kind || query->method >= 32 || !(query->kind->methods & SERVES(query->method)))
+        return STATUS_UNSUPPORTED;
+    unsigned status = SA_UNFINISHED;
+    while (status == SA_UNFINISHED)
+        status = query->kind->answer(query);
+    return query->has_overflowed ? SA_NO_RESOURCES : status;
 }
 
 static unsigned settle_status(const Query *query, unsigned status)
@@ -105,7 +79,7 @@ static void finish_reply(const Query *query, const uint8_t *request, unsigned st
     GByteArray *reply = query->reply;
     bool is_table = query->method == METHOD_GET_TABLE && status == STATUS_OK;
     size_t n_records = status == STATUS_OK ? query->n_records : 0;
-    size_t length = SA_DATA_AT + n_records * query->record_size;
+    size_t length = SA_DATA_AT + (n_records ? n_records * query->kind->record_size : 0);
     g_byte_array_set_size(reply, is_table ? (guint)length : MAD_SIZE);
     memset(reply->data + length, 0, reply->len - length);
 
@@ -113,7 +87,7 @@ static void finish_reply(const Query *query, const uint8_t *request, unsigned st
     mad_make_response(reply->data, status);
     memset(reply->data + SA_RMPP_AT, 0, SA_RMPP_SIZE);
     put(reply->data, SA_KEY, 0);
-    put(reply->data, SA_RECORD_WORDS, n_records ? query->record_size / 8 : 0);
+    put(reply->data, SA_RECORD_WORDS, n_records ? query->kind->record_size / 8 : 0);
     if (is_table) {
         put(reply->data, RMPP_VERSION, 1);
         put(reply->data, RMPP_TYPE, RMPP_DATA);
@@ -127,23 +101,27 @@ void sa_receive(Sa *sa, const Mad *request)
     memcpy(bytes, request->bytes, MIN(request->length, sizeof bytes));
     const Port *requester = sa->plan ? plan_port(sa->plan, request->peer.lid) : NULL;
     uint64_t key = get64(bytes, SA_KEY);
-    if (!requester || request->length < SA_DATA_AT || (key && key != sa->settings.key)) {
+    if (!requester || request->length < SA_DATA_AT || (key && key != sa->context.settings.key)) {
         sa->counts.dropped++;
         return;
     }
-    Query query = {.plan = sa->plan,
-                   .settings = &sa->settings,
+    Query query = {.context = &sa->context,
+                   .plan = sa->plan,
+                   .kind = served_kind(get16(bytes, MAD_ATTRIBUTE)),
+                   .peer = request->peer,
+                   .modifier = get32(bytes, MAD_MODIFIER),
+                   .settings = &sa->context.settings,
                    .requester = requester,
                    .method = get8(bytes, MAD_METHOD),
                    .trusted = key != 0,
                    .components = get64(bytes, SA_COMPONENTS),
                    .record = bytes + SA_DATA_AT,
                    .reply = sa->reply};
-    unsigned status = settle_status(&query, run_query(sa, &query, bytes));
+    unsigned status = settle_status(&query, run_query(&query, bytes));
     finish_reply(&query, bytes, status);
     *(status == STATUS_OK ? &sa->counts.answered : &sa->counts.refused) += 1;
 
     /* A failure here is mostly a client's retry meeting the first answer, and it will ask again. */
     Mad reply = {.peer = request->peer, .length = sa->reply->len, .bytes = sa->reply->data};
-    sa->transport->send(sa->transport, &reply, 0, NULL);
+    sa->context.transport->send(sa->context.transport, &reply, 0, NULL);
 }

@@ -8,8 +8,10 @@
 
 typedef struct Sa Sa;
 
-/* Borrows transport and groups. */
-Sa *sa_new(Transport *transport, Groups *groups, const SaSettings *settings);
+/* Copies parts, which has no plan yet. */
+Sa *sa_new(const SaContext *parts);
+/* Valid, and kept up to date, as long as sa lives. */
+const SaContext *sa_context(const Sa *sa);
 void sa_free(Sa *sa);
 void sa_configure(Sa *sa, const SaSettings *settings);
 

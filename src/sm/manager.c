@@ -89,10 +89,12 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     subnet->inventory.listener = manager;
     troubles_init(&subnet->troubles, &subnet->inventory, setup->clock, setup->log);
 
-    SaSettings settings = sa_settings(setup->config);
     manager->transport = setup->transport;
     manager->groups = groups_new(on_trees_changed, manager);
-    manager->sa = sa_new(setup->transport, manager->groups, &settings);
+    manager->sa = sa_new(&(SaContext){.transport = setup->transport,
+                                      .clock = setup->clock,
+                                      .groups = manager->groups,
+                                      .settings = sa_settings(setup->config)});
     election_init(&manager->election, subnet, setup->transport, on_role_changed, manager);
     manager->election.own_guid = setup->port_guid;
     cables_init(&manager->cables, setup->clock, setup->log);

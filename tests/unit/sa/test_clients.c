@@ -52,8 +52,9 @@ static int set_up(void **state)
     rig->planner = planner_make();
     planner_run(&rig->planner, rig->layout);
     rig->groups = groups_new(ignore, NULL);
-    rig->sa = sa_new(&rig->transport, rig->groups,
-                     &(SaSettings){LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST});
+    rig->sa = sa_new(&(SaContext){.transport = &rig->transport,
+                                  .groups = rig->groups,
+                                  .settings = {LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST}});
     sa_publish(rig->sa, rig->planner.plan);
     return 0;
 }

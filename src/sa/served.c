@@ -1,0 +1,44 @@
+#include "sa/served.h"
+
+#include "sa/member_records.h"
+#include "sa/path_records.h"
+
+static unsigned answer_class_port_info(Query *query)
+{
+    enum { RESPONSE_TIME_268_MS = 16 };
+    uint8_t *record = query_add_record(query);
+    put(record, CLASS_PORT_BASE_VERSION, 1);
+    put(record, CLASS_PORT_CLASS_VERSION, SA_CLASS_VERSION);
+    put(record, CLASS_PORT_CAPABILITIES, SA_CAN_MULTICAST);
+    put(record, CLASS_PORT_CAPABILITIES_2,
+        SA_CAN2_MFT_TOP | SA_CAN2_EXTENDED_SPEEDS | SA_CAN2_SEND_ONLY_FULL_MEMBER |
+            SA_CAN2_WIDTH_2X | SA_CAN2_HDR | SA_CAN2_NDR);
+    put(record, CLASS_PORT_RESPONSE_TIME, RESPONSE_TIME_268_MS);
+    return STATUS_OK;
+}
+
+static const RecordKind class_port_info = {ATTR_CLASS_PORT_INFO, SERVES(METHOD_GET),
+                                           CLASS_PORT_INFO_SIZE, .answer = answer_class_port_info};
+
+static unsigned answer_members(Query *query)
+{
+    return member_records_answer(query, query->context->groups);
+}
+
+static const RecordKind member_records = {ATTR_MEMBER_RECORD, SERVES_READS | SERVES_WRITES,
+                                          MEMBER_RECORD_SIZE, .answer = answer_members};
+
+/* The commonest first. */
+static const RecordKind *const kinds[] = {
+    &path_records,
+    &member_records,
+    &class_port_info,
+};
+
+const RecordKind *served_kind(unsigned attribute)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (kinds[i]->attribute == attribute)
+            return kinds[i];
+    return NULL;
+}
