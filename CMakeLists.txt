@@ -14,9 +14,14 @@ else()
 endif()
 set(TACET_OPENSM_DIR ${opensm_dir} CACHE STRING "Where the distribution's OpenSM keeps its settings")
 
+set(TACET_Q_COMMANDS qacct qalter qconf qdel qhold qhost qmod qrls qstat qsub)
+
 include(cmake/Tacet.cmake)
 
 add_subdirectory(src)
+if(NOT TACET_SANITIZE)
+  add_subdirectory(packaging)
+endif()
 if(TACET_TESTS)
   enable_testing()
   add_subdirectory(tests)

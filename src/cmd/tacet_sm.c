@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/heap.h"
 #include "base/option_file.h"
+#include "control/init_system.h"
 #include "sm/service.h"
 
 enum { EXIT_USAGE = 2, EXIT_PATIENCE_SECONDS = 3 };
@@ -76,7 +77,7 @@ static int serve(LoadedConfig *loaded)
 {
     g_autoptr(GError) error = NULL;
     g_autofree char *pidfile = g_strdup(loaded->config->pidfile);
-    int parent = loaded->config->daemon ? daemon_detach(&error) : -1;
+    int parent = loaded->config->daemon && !init_system_is_watching() ? daemon_detach(&error) : -1;
     if (error)
         return fail(error, EXIT_FAILURE);
     heap_retain();
@@ -89,6 +90,8 @@ static int serve(LoadedConfig *loaded)
         return fail(error, EXIT_FAILURE);
     if (parent >= 0)
         daemon_ready(parent);
+    else
+        init_system_ready();
 
     if (service->loaded->config->once)
         scheduler_await(&service->manager->scheduler, stop_after_first_sweep, &program);

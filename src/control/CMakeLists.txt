@@ -1,2 +1,3 @@
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET GLOBAL libedit)
-tacet_library(control tacet_base PkgConfig::JANSSON PkgConfig::EDIT)
+pkg_check_modules(SYSTEMD REQUIRED IMPORTED_TARGET GLOBAL libsystemd)
+tacet_library(control tacet_base PkgConfig::JANSSON PkgConfig::EDIT PkgConfig::SYSTEMD)

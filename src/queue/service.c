@@ -9,6 +9,7 @@
 #include "base/daemon.h"
 #include "base/error.h"
 #include "base/quantity.h"
+#include "control/init_system.h"
 #include "control/server.h"
 #include "queue/commands.h"
 #include "queue/places.h"
@@ -140,6 +141,8 @@ static bool serve(Service *service, int starter, GError **error)
              g_tree_nnodes(queue->roster->by_id));
     if (options->detach)
         daemon_ready(starter);
+    else
+        init_system_ready();
     g_main_loop_run(service->loop);
     g_clear_pointer(&service->server, server_free);
     return true;

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     /* Flags alone */
     char *config_file, *create_config, *pidfile;
-    bool help, version, once, check_config;
+    bool help, version, once, check_config, dry_run, json;
 
     uint64_t guid, subnet_prefix, lmc, sm_sl;
     bool lmc_esp0, reassign_lids, honor_guid2lid_file, daemon;

@@ -10,8 +10,12 @@
 #define DEFAULT_STATE_FOLDER "/var/cache/opensm"
 #define PROMPT "tacet $ "
 
-static const Command *const sections[] = {console_control_commands, console_growth_commands,
-                                          console_inspect_commands, NULL};
+const Command *const service_commands[] = {
+    console_control_commands,
+    console_growth_commands,
+    console_inspect_commands,
+    NULL,
+};
 
 static Log *open_log(Clock *clock, const SmConfig *config, bool at_start, GError **error)
 {
@@ -86,7 +90,7 @@ static void log_notes(Log *log, const GPtrArray *notes)
 Service *service_start(LoadedConfig *loaded, GError **error)
 {
     g_autoptr(Service) service = g_new(Service, 1);
-    *service = (Service){loaded, clock_new_real(), .commands = {sections, service}};
+    *service = (Service){loaded, clock_new_real(), .commands = {service_commands, service}};
     service->started_at = clock_now(service->clock);
     service->log = open_log(service->clock, loaded->config, true, error);
     if (!service->log)

@@ -16,6 +16,9 @@ typedef struct {
     Micros started_at;
 } Service;
 
+/* The sections of the console's table. */
+extern const Command *const service_commands[];
+
 /* Consumes loaded. Opens the port and starts threads. NULL means *error is set.
  */
 Service *service_start(LoadedConfig *loaded, GError **error);
