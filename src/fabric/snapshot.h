@@ -30,6 +30,7 @@ typedef struct {
     uint8_t state;
     uint8_t use;
     uint8_t mtu;               /* the largest that it carries, as a code */
+    uint8_t n_vls;             /* data VLs that its link has, or will when Active; 0 if unknown */
     uint8_t highest_rate_code; /* that an end port understands */
     bool live;                 /* traffic may be using its LID */
     bool runs_manager;

@@ -32,8 +32,9 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
     plan->snap = snapshot_ref(request->snap);
     plan->addresses = lids_assign(plan->snap, lids, request->lmc, !request->ignore_shown_lids);
 
-    RouteRequest routes = {plan->snap,       plan->addresses, request->installed,
-                           request->machine, request->afresh, request->trial};
+    RouteRequest routes = {plan->snap,       plan->addresses,   request->installed,
+                           request->machine, request->afresh,   request->trial,
+                           request->options, request->n_classes};
     plan->routing = router_route(router, &routes, error);
     if (!plan->routing)
         return NULL;

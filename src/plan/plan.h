@@ -24,6 +24,8 @@ typedef struct {
      * when a cluster's switches are powered on one by one. */
     bool may_rebalance;
     bool trial; /* neither the map nor the router learns from it */
+    RouteOptions *options; /* or NULL */
+    uint8_t n_classes;     /* of traffic that QoS keeps on VLs of their own; 0 is 1 */
 } PlanRequest;
 
 /* The caller owns the result; NULL means *error is set, and that nothing may be written. */

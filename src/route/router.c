@@ -122,6 +122,8 @@ static void find_allowed_hops(Run *run, Guid usual_hub, Machine machine)
         Switch s = shape->by_growth[i];
         routing->tree_port[s] = channel_port(&run->graph, s, shape->to_parent[s]);
     }
+    routing->reason = g_strdup("it is the only one");
+    routing->levels = g_memdup2(run->level, routing->n_switches * sizeof *run->level);
     routing->n_levels = run->level[shape->by_height[shape->n_served - 1]] + 1U;
 }
 

@@ -17,8 +17,10 @@ typedef struct {
     const Addresses *addresses;
     const OldTable *installed; /* by switch: what it holds now; NULL if nothing is known */
     Machine machine;
-    bool afresh; /* for the best balance, whatever moves */
-    bool trial;  /* the router learns nothing from it */
+    bool afresh;           /* for the best balance, whatever moves */
+    bool trial;            /* the router learns nothing from it */
+    RouteOptions *options; /* or NULL; a change of them routes afresh */
+    uint8_t n_classes;     /* of traffic that QoS keeps on VLs of their own; 0 is 1 */
 } RouteRequest;
 
 /* Verified tables, which the caller owns; NULL means *error is set. Fresh tables depend on the

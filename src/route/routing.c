@@ -10,7 +10,10 @@ Routing *routing_new(uint32_t n_switches, Lid top)
                          .n_lids = n_lids,
                          .tables = g_new0(Table *, n_switches + 1),
                          .exits = g_new(Exit, n_lids),
-                         .tree_port = g_new0(uint8_t, n_switches + 1)};
+                         .tree_port = g_new0(uint8_t, n_switches + 1),
+                         .engine = ENGINE_TREE,
+                         .notes = g_ptr_array_new_with_free_func(g_free),
+                         .lanes.n_lanes = 1};
     for (uint32_t lid = 0; lid < n_lids; lid++)
         routing->exits[lid] = (Exit){NO_SWITCH, LFT_DROP};
     return routing;
@@ -30,6 +33,12 @@ static void routing_clear(void *data)
     g_free(routing->exits);
     g_free(routing->loads);
     g_free(routing->tree_port);
+    g_free(routing->reason);
+    g_ptr_array_unref(routing->notes);
+    g_free(routing->lanes.places);
+    g_free(routing->lanes.axis);
+    g_free(routing->levels);
+    g_free(routing->host_order);
 }
 
 void routing_unref(Routing *routing)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "fabric/addresses.h"
+#include "route/options.h"
 #include "route/table.h"
 
 /* A switch's NodeId, in the width that the hot loops want. */
@@ -14,6 +15,14 @@ typedef struct {
     uint8_t port;
 } Exit;
 
+/* What became of the tables that a router's first routing found on the switches. */
+typedef struct {
+    bool was_tried;
+    const char *flaw; /* NULL, or what was wrong with them, such as "a credit loop" */
+    /* Entries that led somewhere and were changed: those that host traffic passed, and the rest. */
+    uint64_t n_host_moved, n_other_moved;
+} Adoption;
+
 typedef struct {
     uint32_t n_switches;
     uint32_t n_lids; /* the length of every table */
@@ -25,7 +34,17 @@ typedef struct {
     /* By a switch port's id: the pairs of a source host and a host LID that leave by that trunk. */
     int64_t *loads;
     uint64_t busiest_link;
-    uint32_t n_levels;
+    Engine engine; /* never ENGINE_AUTO */
+    char *reason;  /* why that one, as a clause to follow its name */
+    /* Sentences for the log, on what the router had to do beyond the usual; often none. */
+    GPtrArray *notes;
+    Adoption adoption;
+    Lanes lanes;
+    uint32_t n_levels; /* 0 unless it is a tree */
+    uint16_t *levels;  /* by switch, 0 for a leaf; NULL unless it is a tree */
+    /* The first LID of each host port, in the order in which ranks are best placed. */
+    Lid *host_order;
+    uint32_t n_ordered_hosts;
     bool has_new_trunks; /* that no earlier routing could use */
 } Routing;
 
