@@ -1,0 +1,1 @@
+tacet_library(report tacet_plan PkgConfig::JANSSON m)
