@@ -1,1 +1,1 @@
-tacet_library(plan tacet_route)
+tacet_library(plan tacet_route tacet_policy)

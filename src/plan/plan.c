@@ -30,6 +30,7 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
 {
     g_autoptr(Plan) plan = g_atomic_rc_box_new0(Plan);
     plan->snap = snapshot_ref(request->snap);
+    plan->grants = grants_make(request->policy, plan->snap);
     plan->addresses = lids_assign(plan->snap, lids, request->lmc, !request->ignore_shown_lids);
 
     RouteRequest routes = {plan->snap,       plan->addresses,   request->installed,
@@ -56,6 +57,7 @@ static void plan_clear(void *data)
 {
     Plan *plan = data;
     g_clear_pointer(&plan->routing, routing_unref);
+    grants_free(plan->grants);
     addresses_free(plan->addresses);
     snapshot_unref(plan->snap);
 }

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "plan/lid_map.h"
+#include "policy/grants.h"
 #include "route/router.h"
 
 typedef struct {
     Snapshot *snap;
     Addresses *addresses;
     Routing *routing;
+    Grants *grants;
     bool lids_changed; /* the map differs from what it was before this plan */
     /* Where new trunks made routing afresh worth it, the busiest link without and with; else 0. */
     uint64_t busiest_if_kept, busiest_if_afresh;
@@ -23,7 +25,8 @@ typedef struct {
     /* Route afresh if trunks that never carried routes would relieve the busiest link by much, as
      * when a cluster's switches are powered on one by one. */
     bool may_rebalance;
-    bool trial; /* neither the map nor the router learns from it */
+    bool trial;     /* neither the map nor the router learns from it */
+    Policy *policy; /* NULL for the default one */
     RouteOptions *options; /* or NULL */
     uint8_t n_classes;     /* of traffic that QoS keeps on VLs of their own; 0 is 1 */
 } PlanRequest;

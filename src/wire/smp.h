@@ -5,6 +5,8 @@
 
 enum { SMP_DATA_AT = 64, SMP_DATA_SIZE = 64, SMP_MAX_HOPS = 63, MAX_PORT_NUMBER = 254 };
 
+enum { SMP_M_KEY = BYTES(24, 8) };
+
 /* The ports by which a directed SMP leaves each node in turn. */
 typedef struct {
     uint8_t hops;
@@ -22,6 +24,8 @@ enum {
     ATTR_SWITCH_INFO = 0x12,
     ATTR_PORT_INFO = 0x15,
     ATTR_PKEY_TABLE = 0x16,
+    ATTR_SL2VL = 0x17,
+    ATTR_VL_ARBITRATION = 0x18,
     ATTR_LFT = 0x19,
     ATTR_MFT = 0x1B,
     ATTR_SM_INFO = 0x20,
@@ -44,6 +48,8 @@ enum {
     SWITCH_LFT_TOP = BYTES(6, 2),
     SWITCH_LIFETIME = BITS(11, 0, 5),
     SWITCH_PORT_STATE_CHANGE = BITS(11, 5, 1), /* writing 1 clears it */
+    SWITCH_SETS_LANES_AT_ONCE = BITS(11, 7, 1),
+    SWITCH_PKEY_CAPACITY = BYTES(14, 2), /* of each port but port 0 */
     SWITCH_ENHANCED_PORT_0 = BITS(16, 4, 1),
     SWITCH_MFT_TOP = BYTES(18, 2),
 };
@@ -54,17 +60,24 @@ enum {
     PORT_LID = BYTES(16, 2),
     PORT_SM_LID = BYTES(18, 2),
     PORT_CAPABILITIES = BYTES(20, 4),
+    PORT_M_KEY_LEASE = BYTES(26, 2),
     PORT_WIDTH_ENABLED = BYTES(29, 1),
+    PORT_WIDTH_SUPPORTED = BYTES(30, 1),
     PORT_WIDTH_ACTIVE = BYTES(31, 1),
+    PORT_SPEED_SUPPORTED = BITS(32, 0, 4),
     PORT_STATE = BITS(32, 4, 4),
     PORT_PHYSICAL_STATE = BITS(33, 0, 4),
     PORT_DOWN_DEFAULT_STATE = BITS(33, 4, 4),
+    PORT_M_KEY_PROTECTION = BITS(34, 0, 2),
     PORT_LMC = BITS(34, 5, 3),
     PORT_SPEED_ACTIVE = BITS(35, 0, 4),
     PORT_SPEED_ENABLED = BITS(35, 4, 4),
     PORT_NEIGHBOR_MTU = BITS(36, 0, 4),
     PORT_SM_SL = BITS(36, 4, 4),
     PORT_VL_CAPACITY = BITS(37, 0, 4),
+    PORT_VL_HIGH_LIMIT = BYTES(38, 1),
+    PORT_VLARB_HIGH_CAPACITY = BYTES(39, 1),
+    PORT_VLARB_LOW_CAPACITY = BYTES(40, 1),
     PORT_MTU_CAPACITY = BITS(41, 4, 4),
     PORT_VL_STALL_COUNT = BITS(42, 0, 3),
     PORT_HOQ_LIFE = BITS(42, 3, 5),
@@ -78,6 +91,7 @@ enum {
     PORT_SPEED_EXT2_ENABLED = BITS(56, 5, 3),
     PORT_CAPABILITIES_2 = BYTES(60, 2),
     PORT_SPEED_EXT_ACTIVE = BITS(62, 0, 4),
+    PORT_SPEED_EXT_SUPPORTED = BITS(62, 4, 4),
     PORT_SPEED_EXT_ENABLED = BITS(63, 3, 5),
 };
 
@@ -85,6 +99,7 @@ typedef enum { PORT_UNKNOWN, PORT_DOWN, PORT_INIT, PORT_ARMED, PORT_ACTIVE } Por
 
 enum {
     CAN_MANAGE_SUBNET = 0x2,
+    CAN_MAP_LANES = 0x40,
     CAN_NEVER_MANAGE_SUBNET = 0x400,
     CAN_EXTENDED_SPEEDS = 0x4000,
     CAN_CAPABILITIES_2 = 0x8000,
@@ -104,7 +119,8 @@ void port_info_make_neutral(uint8_t *info);
 
 enum { LFT_BLOCK_SIZE = 64, LFT_DROP = 0xFF };
 enum { MFT_BLOCK_SIZE = 32, MFT_PORTS_PER_MASK = 16, MFT_POSITION_SHIFT = 28 };
-enum { PKEY_BLOCK_SIZE = 32 };
+enum { PKEY_BLOCK_SIZE = 32, VLARB_BLOCK_SIZE = 32 };
+enum { N_SERVICE_LEVELS = 16, LANE_DROP = 15 };
 #define WORD_AT(index) BYTES(2 * (index), 2) /* in a P_Key or MFT block */
 
 enum {
