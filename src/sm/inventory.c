@@ -78,6 +78,7 @@ Device *inventory_add(Inventory *inventory, const uint8_t *node_info)
     device->guid = get64(node_info, NODE_GUID);
     device->type = get8(node_info, NODE_TYPE);
     device->n_ports = n_ports;
+    memcpy(device->node_info, node_info, NODE_INFO_SIZE);
     device->pkey_capacity = get16(node_info, NODE_PKEY_CAPACITY);
     device->is_reachable = device->may_hold_stray_trees = true;
     device->is_suspect = device->must_reread = device_is_switch(device);

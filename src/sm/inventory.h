@@ -40,6 +40,7 @@ struct Device {
     uint8_t type, n_ports;
     uint16_t pkey_capacity;
     char *description; /* printable */
+    uint8_t node_info[NODE_INFO_SIZE], raw_description[SMP_DATA_SIZE];
     Lane lane;
     PortId drafted_as; /* its port 0, while a snapshot is being drafted */
     NodeId node;       /* in the plan being rolled out */

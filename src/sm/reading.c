@@ -77,6 +77,7 @@ static void finish_description(const Request *request, const uint8_t *data,
         return;
     Discovery *discovery = request->owner;
     Device *device = ((DevicePort *)request->subject)->device;
+    memcpy(device->raw_description, data, SMP_DATA_SIZE);
     g_autofree char *old = device->description;
     device->description = text_printable((const char *)data, SMP_DATA_SIZE);
     discovery->subnet->inventory.changed |= g_strcmp0(old, device->description) != 0;

@@ -34,6 +34,7 @@ enum {
 typedef enum { NODE_ADAPTER = 1, NODE_SWITCH = 2, NODE_ROUTER = 3 } NodeType;
 
 enum {
+    NODE_INFO_SIZE = 40,
     NODE_TYPE = BYTES(2, 1),
     NODE_PORT_COUNT = BYTES(3, 1),
     NODE_GUID = BYTES(12, 8),
