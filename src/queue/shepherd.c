@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
@@ -28,6 +29,7 @@ typedef struct {
     Resources resources;
     RunRecord record;
     Micros last_sample;
+    Budget io_reads;
     bool warned_of_use;
     char *report_path, *report; /* if the job asked for one */
     GString *news;              /* for the job's standard error */
@@ -89,6 +91,15 @@ static void copy_usage(Shepherd *shepherd, const Usage *usage)
     record->io_bytes = usage->io.read + usage->io.written;
 }
 
+static void refresh_io(Job *job, Budget *budget, Micros now)
+{
+    if (!budget_allows(budget, now))
+        return;
+    Micros before = own_cpu_time();
+    job_read_io(job);
+    budget_spend(budget, now, own_cpu_time() - before);
+}
+
 static void on_sample(Job *job, void *data)
 {
     Shepherd *shepherd = data;
@@ -96,6 +107,7 @@ static void on_sample(Job *job, void *data)
     const Usage *usage = &job_report(job)->usage;
     unsigned slots = shepherd->workplace->assignment->slots;
     uint64_t soft_memory = memory_limit(r->s_vmem, r->s_rss, slots);
+    refresh_io(job, &shepherd->io_reads, usage->wall_time);
     copy_usage(shepherd, usage);
     record_write(shepherd->ends->record, &shepherd->record);
     if (!shepherd->warned_of_use &&
@@ -303,6 +315,7 @@ void shepherd_run(const ShepherdSettings *settings, const Assignment *assignment
         settings,
         ends,
         &workplace,
+        .io_reads = {.share = 0.00005, .credit = MILLISECONDS(3)},
         .news = news,
         .report_path = report_path,
         .record = {RECORD_VERSION, .serial = assignment->serial, .started = g_get_real_time()}};

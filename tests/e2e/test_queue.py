@@ -124,6 +124,13 @@ def test_qstat_has_grid_engines_columns_and_says_why_a_job_waits(queue):
     assert "$pe_slots" in queue.out("qconf -sp smp") and " 4.0G " in queue.out("qhost")
 
 
+def test_qstat_shows_the_io_of_a_job_that_still_runs(queue):
+    job = queue.submit("head -c 3000000 /dev/zero >/dev/null\n"
+                       "exec perl -e 'syswrite STDOUT, q(x) x 4e6; sleep 600'", "-o /dev/null")
+    until(lambda: sum(task["io_bytes"] for task in queue.json("qstat", "-j", job)[0]["running"])
+          >= 10_000_000)
+
+
 def test_qdel_ends_every_process_and_fails_a_waiting_qsub(queue):
     waiter = queue.start("qsub -cwd -sync y -b y 'setsid sleep 600 & echo $! >a.up; wait'")
     sleeper = queue.await_start("a")
