@@ -50,10 +50,12 @@ static void consider(Search *search, const umad_port_t *port)
 
 bool umad_port_choose(UmadPort *port, Guid guid, GError **error)
 {
-    char devices[UMAD_MAX_DEVICES][UMAD_CA_NAME_LEN];
+    /* Each virtual function is a device, so a host can have many more than UMAD_MAX_DEVICES. */
+    enum { MOST_DEVICES = 1024 };
+    char devices[MOST_DEVICES][UMAD_CA_NAME_LEN];
     g_autoptr(GString) others = g_string_new(NULL);
     Search search = {guid, port, 0, others};
-    int n_devices = umad_init() < 0 ? 0 : umad_get_cas_names(devices, UMAD_MAX_DEVICES);
+    int n_devices = umad_init() < 0 ? 0 : umad_get_cas_names(devices, MOST_DEVICES);
     for (int i = 0; i < n_devices; i++) {
         umad_ca_t device = {0};
         if (umad_get_ca(devices[i], &device) < 0)

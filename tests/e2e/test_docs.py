@@ -21,7 +21,8 @@ RUN_ELSEWHERE = {
     r"bench/": "bench/all",
 }
 
-START_MANAGER = "tacet-sm -B --perfmgr; tacet fabric resweep light\n"
+PAUSE = "sleep 0.5\n"  # a typist's, after a command that only starts something
+START_MANAGER = "tacet-sm -B --perfmgr; until grep -q UP /var/log/opensm.log; do sleep 0.1; done\n"
 # What a page takes for granted, if not a running manager.
 PREPARATIONS = {}
 
@@ -36,7 +37,8 @@ def commands_of(page):
 
 
 def script_of(page):
-    script = "".join(f"{line}\n" for line in commands_of(page)
+    script = "".join(f"{line}\n" + PAUSE * bool(re.search("tacet-sm|qsub", line))
+                     for line in commands_of(page)
                      if not any(re.match(pattern, line) for pattern in RUN_ELSEWHERE))
     starts_manager = re.search(r"^(sudo )?\S*tacet-sm (?!.*--(check-config|help))", script, re.M)
     needs_manager = "tacet fabric" in script and not starts_manager

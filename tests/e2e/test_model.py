@@ -41,6 +41,12 @@ def test_the_program_brings_a_tree_up_serves_its_hosts_and_heals_it(build, tree)
         assert fabric.ask("status")["overflows"] == 0
 
 
+def test_the_port_is_found_behind_many_virtual_functions(build, tree, monkeypatch):
+    monkeypatch.setenv("MODEL_VIRTUAL_FUNCTIONS", "1")
+    with model_fabric(build, tree) as fabric, fabric.manager(build / "bin/tacet-sm") as sm:
+        sm.wait_for_line("SUBNET UP")
+
+
 def test_it_takes_over_from_opensm_without_a_breach(build, tree):
     with model_fabric(build, tree, "--hosts") as fabric:
         with fabric.manager(OPENSM) as opensm:

@@ -88,11 +88,13 @@ int umad_init(void)
     return 0;
 }
 
+/* With MODEL_VIRTUAL_FUNCTIONS set, 64 devices that are of no use come first. */
 int umad_get_cas_names(char cas[][UMAD_CA_NAME_LEN], int max)
 {
-    if (max > 0)
-        strcpy(cas[0], DEVICE_NAME); // NOLINT(clang-analyzer-security.insecureAPI.strcpy)
-    return max > 0;
+    int n_useless = getenv("MODEL_VIRTUAL_FUNCTIONS") ? 64 : 0, n = 0;
+    for (; n < max && n <= n_useless; n++)
+        snprintf(cas[n], UMAD_CA_NAME_LEN, "%s", n < n_useless ? "function" : DEVICE_NAME);
+    return n;
 }
 
 struct umad_device_node *umad_get_ca_device_list(void)
