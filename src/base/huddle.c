@@ -3,11 +3,15 @@
 #define CHECK_PERIOD MILLISECONDS(20)
 enum { PACKETS_IN_A_BURST = 64 };
 
+/* A thread of another policy, such as the web server's, takes no part in the burst. */
 static void confine_threads(const cpu_set_t *cpus)
 {
     g_autoptr(GDir) threads = g_dir_open("/proc/self/task", 0, NULL);
-    for (const char *id; threads && (id = g_dir_read_name(threads));)
-        sched_setaffinity((pid_t)g_ascii_strtoll(id, NULL, 10), sizeof *cpus, cpus);
+    for (const char *name; threads && (name = g_dir_read_name(threads));) {
+        pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
+        if (sched_getscheduler(id) == sched_getscheduler(0))
+            sched_setaffinity(id, sizeof *cpus, cpus);
+    }
 }
 
 static void on_check(void *data)

@@ -26,6 +26,7 @@ typedef struct {
     PortId peer; /* NO_ID without a link */
     Lid lid;     /* as found */
     LinkRate rate;
+    LinkRate supported_rate, enabled_rate; /* of this end; zero where unknown */
     uint8_t number;
     uint8_t state;
     uint8_t use;

@@ -196,6 +196,8 @@ static void on_sweep_ended(void *data, const SweepReport *report)
         start_soon(scheduler);
     if (scheduler->is_up && groups_have_changed(scheduler->groups))
         scheduler_trees_changed(scheduler);
+    if (scheduler->swept)
+        scheduler->swept(scheduler->swept_data, report);
 }
 
 void scheduler_await(Scheduler *scheduler, Settled *settled, void *data)

@@ -31,6 +31,8 @@ typedef struct {
     bool port_is_down;
     uint64_t n_sweeps;
     SweepReport last, last_change;
+    SweepEnded *swept; /* told last of all, if it is set */
+    void *swept_data;
 } Scheduler;
 
 void scheduler_init(Scheduler *scheduler, const SweepParts *parts);

@@ -39,6 +39,8 @@ static void draft_port(const Survey *survey, const DevicePort *source)
     Port *port = drafted(survey, source);
     port->state = (uint8_t)device_port_state(source);
     port->rate = link_rate_active(source->info, device_port_capabilities(source));
+    port->supported_rate = link_rate_supported(source->info, device_port_capabilities(source));
+    port->enabled_rate = link_rate_enabled(source->info, device_port_capabilities(source));
     port->mtu = mtu_in(source->info, PORT_MTU_CAPACITY);
     if (port->state > PORT_INIT && source->number != 0)
         port->mtu = MIN(port->mtu, mtu_in(source->info, PORT_NEIGHBOR_MTU));

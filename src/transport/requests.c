@@ -105,6 +105,8 @@ static void transmit(Requests *requests, Slot *slot)
 
     g_autoptr(GError) error = NULL;
     Mad mad = {.peer.lid = LID_PERMISSIVE, .length = sizeof bytes, .bytes = bytes};
+    if (slot->request->kind->address)
+        mad.peer = slot->request->kind->address(slot->request);
     if (!requests->transport->send(requests->transport, &mad, requests->limits.timeout_ms, &error))
         log_line(requests->log, LEVEL_VERBOSE, "A request was not sent: %s", error->message);
     if (!timer_is_running(&requests->deadline) || slot->n_tries > 1)
@@ -246,6 +248,8 @@ void requests_receive(Requests *requests, const Mad *mad)
     unsigned status = get16(mad->bytes, MAD_STATUS);
     if (mad->timed_out)
         retry_or_give_up(requests, slot);
+    else if (status == STATUS_REDIRECT && slot->request->kind->address)
+        finish(requests, slot, mad->bytes + SMP_DATA_AT, status);
     else if (answers(slot, mad))
         finish(requests, slot, status == STATUS_OK ? mad->bytes + SMP_DATA_AT : NULL, status);
     send_ready(requests);

@@ -30,9 +30,12 @@ enum { STATUS_SILENCE = 0x10000 };
 typedef struct {
     /* Fills all of mad but the TID, at each try. Returns false if it is no longer wanted. */
     bool (*prepare)(const Request *request, uint8_t *mad);
-    /* data is the attribute on STATUS_OK, and otherwise NULL. */
+    /* data is the attribute on STATUS_OK, where to go on STATUS_REDIRECT if the kind has an
+     * address, and otherwise NULL. */
     void (*finish)(const Request *request, const uint8_t *data, unsigned status);
     bool never_retried;
+    /* Called after prepare. NULL for a directed SMP. */
+    MadAddress (*address)(const Request *request);
 } RequestKind;
 
 struct Request {

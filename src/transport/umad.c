@@ -225,9 +225,10 @@ static bool send_mad(Transport *transport, const Mad *mad, unsigned timeout_ms, 
     memcpy(umad_get_mad(header), mad->bytes, mad->length);
 
     unsigned class = get8(mad->bytes, MAD_CLASS);
-    int agent = class == CLASS_SA    ? umad->port.sa_agent
-                : class == CLASS_SMP ? umad->port.smp_agent
-                                     : umad->port.directed_agent;
+    int agent = class == CLASS_SA            ? umad->port.sa_agent
+                : class == CLASS_PERFORMANCE ? umad->port.performance_agent
+                : class == CLASS_SMP         ? umad->port.smp_agent
+                                             : umad->port.directed_agent;
     int retries = class == CLASS_SA && get8(mad->bytes, RMPP_ACTIVE) ? RMPP_RETRIES : 0;
     return umad_send(umad->port.handle, agent, header, (int)mad->length, (int)timeout_ms,
                      retries) >= 0 ||

@@ -94,7 +94,8 @@ static bool add_agent(UmadPort *port, int *agent, int class, GError **error)
         mask[*method / LONG_BITS] |= 1L << *method % LONG_BITS;
 
     errno = 0;
-    *agent = umad_register(port->handle, class, is_sa ? SA_CLASS_VERSION : 1, is_sa, mask);
+    *agent = umad_register(port->handle, class, is_sa ? SA_CLASS_VERSION : 1, is_sa,
+                           class == CLASS_PERFORMANCE ? NULL : mask);
     return *agent >= 0 ||
            error_set_errno(error, cause(*agent),
                            "cannot take class 0x%02x on %s, where another subnet manager may run",
@@ -127,6 +128,7 @@ bool umad_port_open(UmadPort *port, GError **error)
     /* The agents come first, because announcing can draw a request at once. */
     if (add_agent(port, &port->directed_agent, CLASS_DIRECTED_SMP, error) &&
         add_agent(port, &port->smp_agent, CLASS_SMP, error) &&
+        add_agent(port, &port->performance_agent, CLASS_PERFORMANCE, error) &&
         add_agent(port, &port->sa_agent, CLASS_SA, error) && announce(port, error))
         return true;
     umad_port_close(port);

@@ -13,7 +13,7 @@ typedef struct {
 
     /* While it is open: */
     int handle, issm_fd;
-    int directed_agent, smp_agent, sa_agent;
+    int directed_agent, smp_agent, sa_agent, performance_agent;
 } UmadPort;
 
 /* The port with this GUID; or, for GUID_NONE, the first one that is cabled, or else the first.

@@ -45,6 +45,22 @@ LinkRate link_rate_active(const uint8_t *info, const uint8_t *capabilities)
                               get8(info, PORT_SPEED_EXT2_ACTIVE), capabilities)};
 }
 
+LinkRate link_rate_supported(const uint8_t *info, const uint8_t *capabilities)
+{
+    return (LinkRate){widest(get8(info, PORT_WIDTH_SUPPORTED)),
+                      fastest(get8(info, PORT_SPEED_SUPPORTED),
+                              get8(info, PORT_SPEED_EXT_SUPPORTED),
+                              get8(info, PORT_SPEED_EXT2_SUPPORTED), capabilities)};
+}
+
+LinkRate link_rate_enabled(const uint8_t *info, const uint8_t *capabilities)
+{
+    return (LinkRate){widest(get8(info, PORT_WIDTH_ENABLED)),
+                      fastest(get8(info, PORT_SPEED_ENABLED),
+                              get8(info, PORT_SPEED_EXT_ENABLED) & 0xF,
+                              get8(info, PORT_SPEED_EXT2_ENABLED), capabilities)};
+}
+
 const char *speed_name(Speed speed)
 {
     return speeds[speed].name;

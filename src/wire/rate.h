@@ -12,6 +12,9 @@ typedef struct {
 
 /* capabilities is the PortInfo that holds the port's masks: port 0's on a switch, else its own. */
 LinkRate link_rate_active(const uint8_t *info, const uint8_t *capabilities);
+/* The most that the port could run at, and the most that it is enabled to. */
+LinkRate link_rate_supported(const uint8_t *info, const uint8_t *capabilities);
+LinkRate link_rate_enabled(const uint8_t *info, const uint8_t *capabilities);
 const char *speed_name(Speed speed);
 
 /* Rate codes are not in order of speed, so rates are compared in megabits a second. */
