@@ -21,6 +21,7 @@ struct Requests {
     Log *log;
     RequestLimits limits;
     RequestCounts counts;
+    MadAddress (*address)(const Request *request);
     Slot slots[MOST_REQUESTS_IN_FLIGHT];
     Slot *free_slots[MOST_REQUESTS_IN_FLIGHT];
     unsigned n_free, n_in_window;
@@ -105,8 +106,8 @@ static void transmit(Requests *requests, Slot *slot)
 
     g_autoptr(GError) error = NULL;
     Mad mad = {.peer.lid = LID_PERMISSIVE, .length = sizeof bytes, .bytes = bytes};
-    if (slot->request->kind->address)
-        mad.peer = slot->request->kind->address(slot->request);
+    if (requests->address)
+        mad.peer = requests->address(slot->request);
     if (!requests->transport->send(requests->transport, &mad, requests->limits.timeout_ms, &error))
         log_line(requests->log, LEVEL_VERBOSE, "A request was not sent: %s", error->message);
     if (!timer_is_running(&requests->deadline) || slot->n_tries > 1)
@@ -206,6 +207,11 @@ void requests_set_limits(Requests *requests, RequestLimits limits)
     requests->limits = limits;
 }
 
+void requests_set_address(Requests *requests, MadAddress (*address)(const Request *request))
+{
+    requests->address = address;
+}
+
 RequestCounts requests_counts(const Requests *requests)
 {
     return requests->counts;
@@ -248,7 +254,7 @@ void requests_receive(Requests *requests, const Mad *mad)
     unsigned status = get16(mad->bytes, MAD_STATUS);
     if (mad->timed_out)
         retry_or_give_up(requests, slot);
-    else if (status == STATUS_REDIRECT && slot->request->kind->address)
+    else if (status == STATUS_REDIRECT && requests->address)
         finish(requests, slot, mad->bytes + SMP_DATA_AT, status);
     else if (answers(slot, mad))
         finish(requests, slot, status == STATUS_OK ? mad->bytes + SMP_DATA_AT : NULL, status);

@@ -30,12 +30,10 @@ enum { STATUS_SILENCE = 0x10000 };
 typedef struct {
     /* Fills all of mad but the TID, at each try. Returns false if it is no longer wanted. */
     bool (*prepare)(const Request *request, uint8_t *mad);
-    /* data is the attribute on STATUS_OK, where to go on STATUS_REDIRECT if the kind has an
+    /* data is the attribute on STATUS_OK, where to go on STATUS_REDIRECT if the table has an
      * address, and otherwise NULL. */
     void (*finish)(const Request *request, const uint8_t *data, unsigned status);
     bool never_retried;
-    /* Called after prepare. NULL for a directed SMP. */
-    MadAddress (*address)(const Request *request);
 } RequestKind;
 
 struct Request {
@@ -62,6 +60,8 @@ Requests *requests_new(Transport *transport, Clock *clock, Log *log, RequestLimi
 /* Drops what is pending, without a word. The lanes must still exist. */
 void requests_free(Requests *requests);
 void requests_set_limits(Requests *requests, RequestLimits limits);
+/* Makes it a table of LID-routed requests, of any one class. address is called after prepare. */
+void requests_set_address(Requests *requests, MadAddress (*address)(const Request *request));
 RequestCounts requests_counts(const Requests *requests);
 
 /* Copies request. lane is NULL for one whose target is not yet known; all such share a window,
