@@ -2,22 +2,36 @@
 
 #include "wire/sa.h"
 
+void context_set_plan(SaContext *context, Plan *plan)
+{
+    g_clear_pointer(&context->index, plan_index_unref);
+    context->index = plan ? plan_index_new(plan) : NULL;
+    context->plan = plan;
+}
+
+void context_copy(SaContext *copy, const SaContext *context)
+{
+    *copy = *context;
+    plan_index_ref(copy->index);
+}
+
 const Port *context_port_with_gid(const SaContext *context, const uint8_t *gid)
 {
     uint64_t prefix = get64(gid, GID_PREFIX);
     if (prefix != context->settings.subnet_prefix && prefix != LINK_LOCAL_PREFIX)
         return NULL;
-    const Port *port = snapshot_find_port(context->plan->snap, get64(gid, GID_GUID));
+    const Port *port = plan_index_find_port(context->index, get64(gid, GID_GUID));
     return port && plan_lid(context->plan, port) != LID_NONE ? port : NULL;
 }
 
 uint16_t context_held_pkey(const SaContext *context, const Port *port, uint16_t pkey)
 {
-    return plan_lid(context->plan, port) && (pkey & PKEY_BASE) == PKEY_BASE ? PKEY_DEFAULT : 0;
+    const Plan *plan = context->plan;
+    return grants_key(plan->grants, (PortId)(port - plan->snap->ports), pkey);
 }
 
 bool context_may_talk(const SaContext *context, const Port *a, const Port *b)
 {
-    return context_held_pkey(context, a, PKEY_DEFAULT) &&
-           context_held_pkey(context, b, PKEY_DEFAULT);
+    const Port *ports = context->plan->snap->ports;
+    return grants_shared_key(context->plan->grants, (PortId)(a - ports), (PortId)(b - ports));
 }

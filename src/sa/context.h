@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "plan/plan.h"
+#include "sa/plan_index.h"
 #include "transport/transport.h"
 
 typedef struct {
@@ -10,7 +10,17 @@ typedef struct {
     uint64_t key;
     uint8_t packet_lifetime;
     uint8_t highest_rate_code;
+    Micros longest_wait; /* of a request, before it is dropped; 0 for no limit */
 } SaSettings;
+
+/* What the devices hold at this moment, which the manager knows from their last answers. */
+typedef struct {
+    /* Fills in an SMP attribute of one of the plan's ports, over zeros. index is a table's block,
+     * as in an SMP's modifier, or the way in for SL to VL. Returns false if there is no such. */
+    bool (*read)(void *data, const Plan *plan, const Port *port, unsigned attribute, uint32_t index,
+                 uint8_t *out);
+    void *data;
+} Holdings;
 
 /* The pointers are borrowed. */
 typedef struct {
@@ -18,8 +28,15 @@ typedef struct {
     Clock *clock;
     struct Groups *groups;
     SaSettings settings;
+    Holdings holdings;
     const Plan *plan; /* the published one; NULL while the administrator is silent */
+    PlanIndex *index; /* holds the reference to it */
 } SaContext;
+
+/* plan may be NULL, as it must be before the context is discarded. */
+void context_set_plan(SaContext *context, Plan *plan);
+/* The copy keeps the present plan. */
+void context_copy(SaContext *copy, const SaContext *context);
 
 /* The served end port with this GID, under our prefix or the link-local one; else NULL. */
 const Port *context_port_with_gid(const SaContext *context, const uint8_t *gid);

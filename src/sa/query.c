@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-enum { WORK_A_SLICE = 2048 }; /* items visited and records added */
-
 /* A component of any width, a piece at a time. */
 static Field piece(unsigned first_bit, unsigned end_bit)
 {
@@ -64,7 +62,7 @@ void query_copy(const Query *query, uint8_t *record, uint64_t among)
 uint8_t *query_add_record(Query *query)
 {
     size_t size = query->kind->record_size;
-    if ((query->n_records + 1) * size > SA_MOST_REPLY_BYTES)
+    if ((query->n_records + 1) * size > query->most_bytes)
         query->has_overflowed = true;
     else
         query->n_records++;
@@ -76,6 +74,7 @@ uint8_t *query_add_record(Query *query)
 
 uint8_t *query_offer(Query *query, const uint8_t *record)
 {
+    query->work_left--;
     if (!query_matches(query, record, ALL_COMPONENTS))
         return NULL;
     return memcpy(query_add_record(query), record, query->kind->record_size);
@@ -89,9 +88,8 @@ static bool is_decided(const Query *query)
 unsigned query_scan(Query *query, size_t n_items,
                     void (*visit)(Query *query, size_t item, const void *data), const void *data)
 {
-    size_t slice_end = query->n_scanned + query->n_records + WORK_A_SLICE;
     while (query->n_scanned < n_items && !is_decided(query)) {
-        if (query->n_scanned + query->n_records >= slice_end)
+        if (query->work_left-- <= 0)
             return SA_UNFINISHED;
         visit(query, query->n_scanned++, data);
     }

@@ -58,9 +58,10 @@ struct Query {
     const uint8_t *record; /* the request's: MAD_SIZE - SA_DATA_AT bytes */
 
     GByteArray *reply;
-    size_t n_records;
+    size_t n_records, most_bytes;
     bool has_overflowed;
     size_t n_scanned;
+    long work_left; /* in this slice of a scan: items to visit and records to try */
 };
 
 static inline bool query_has(const Query *query, unsigned component)
@@ -68,10 +69,10 @@ static inline bool query_has(const Query *query, unsigned component)
     return query->components >> component & 1;
 }
 
-/* Whether the requester may learn of this end port. */
+/* Whether the requester may learn of this end port. A limited member still knows of itself. */
 static inline bool query_sees(const Query *query, const Port *port)
 {
-    return context_may_talk(query->context, query->requester, port);
+    return port == query->requester || context_may_talk(query->context, query->requester, port);
 }
 
 /* Whether record agrees with the request on those of the components `among` that it selects. */

@@ -1,5 +1,6 @@
 #include "sa/served.h"
 
+#include "sa/fabric_records.h"
 #include "sa/member_records.h"
 #include "sa/path_records.h"
 
@@ -9,10 +10,11 @@ static unsigned answer_class_port_info(Query *query)
     uint8_t *record = query_add_record(query);
     put(record, CLASS_PORT_BASE_VERSION, 1);
     put(record, CLASS_PORT_CLASS_VERSION, SA_CLASS_VERSION);
-    put(record, CLASS_PORT_CAPABILITIES, SA_CAN_MULTICAST);
+    put(record, CLASS_PORT_CAPABILITIES,
+        SA_CAN_MULTICAST | SA_CAN_MULTIPATH | SA_CAN_MATCH_CAPABILITIES);
     put(record, CLASS_PORT_CAPABILITIES_2,
-        SA_CAN2_MFT_TOP | SA_CAN2_EXTENDED_SPEEDS | SA_CAN2_SEND_ONLY_FULL_MEMBER |
-            SA_CAN2_WIDTH_2X | SA_CAN2_HDR | SA_CAN2_NDR);
+        SA_CAN2_QOS | SA_CAN2_MATCH_CAPABILITIES_2 | SA_CAN2_MFT_TOP | SA_CAN2_EXTENDED_SPEEDS |
+            SA_CAN2_SEND_ONLY_FULL_MEMBER | SA_CAN2_WIDTH_2X | SA_CAN2_HDR | SA_CAN2_NDR);
     put(record, CLASS_PORT_RESPONSE_TIME, RESPONSE_TIME_268_MS);
     return STATUS_OK;
 }
@@ -33,6 +35,17 @@ static const RecordKind *const kinds[] = {
     &path_records,
     &member_records,
     &class_port_info,
+    &node_records,
+    &port_info_records,
+    &link_records,
+    &switch_info_records,
+    &sm_info_records,
+    &lft_records,
+    &mft_records,
+    &pkey_table_records,
+    &sl_to_vl_records,
+    &vl_arbitration_records,
+    &multipath_records,
 };
 
 const RecordKind *served_kind(unsigned attribute)

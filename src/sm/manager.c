@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "sm/holdings.h"
 #include "sm/traps.h"
 
 static const SweepOrder discover_anew = {.discovers = true, .look = LOOK_AT_SWITCHES};
@@ -73,8 +74,11 @@ static RequestLimits request_limits(const SmConfig *config)
 
 static SaSettings sa_settings(const SmConfig *config)
 {
+    uint64_t highest =
+        config->use_original_extended_sa_rates_only ? RATE_CODE_UP_TO_EDR : RATE_CODE_HIGHEST;
     return (SaSettings){config->subnet_prefix, config->sa_key, (uint8_t)config->subnet_timeout,
-                        (uint8_t)MIN(config->max_rate_enum, RATE_CODE_HIGHEST)};
+                        (uint8_t)MIN(config->max_rate_enum, highest),
+                        MILLISECONDS(config->max_msg_fifo_timeout)};
 }
 
 static void assemble(Manager *manager, const ManagerSetup *setup)
@@ -94,7 +98,8 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     manager->sa = sa_new(&(SaContext){.transport = setup->transport,
                                       .clock = setup->clock,
                                       .groups = manager->groups,
-                                      .settings = sa_settings(setup->config)});
+                                      .settings = sa_settings(setup->config),
+                                      .holdings = {holdings_read, manager}});
     election_init(&manager->election, subnet, setup->transport, on_role_changed, manager);
     manager->election.own_guid = setup->port_guid;
     cables_init(&manager->cables, setup->clock, setup->log);

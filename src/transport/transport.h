@@ -35,6 +35,7 @@ struct Transport {
     bool (*send)(Transport *transport, const Mad *mad, unsigned timeout_ms, GError **error);
     void (*free)(Transport *transport);
     const char *name; /* as in "mlx5_0 port 1" */
+    bool is_behind;   /* during receive: many more have arrived and are waiting */
 
     /* Set by the user, before the loop runs. The MAD is valid during the call. */
     void (*receive)(void *receiver, const Mad *mad);

@@ -19,6 +19,7 @@
 #include "wire/smp.h"
 
 enum { MOST_ARRIVALS_WAITING = 4096, BATCHES_A_TURN = 16, READER_PATIENCE_MS = 300 };
+enum { BEHIND_BY = 64 }; /* arrivals */
 #define REOPEN_PERIOD SECONDS(1)
 
 typedef struct Arrival {
@@ -57,7 +58,7 @@ static void post(Umad *umad, Arrival *arrival)
 }
 
 /* A long message stays at the head of the kernel's queue until it is read whole. No request that we
- * serve is long, so its first packet is enough to refuse it by. */
+ * serve is that long, so its first packet is enough to refuse it by. */
 static int read_long_message(Umad *umad, Arrival *arrival, int length)
 {
     g_autofree void *whole = g_malloc(umad_size() + (size_t)length);
@@ -149,7 +150,8 @@ static void count_answer(Umad *umad)
 static void deliver_in_order(Umad *umad, Arrival *latest)
 {
     Arrival *first = NULL;
-    for (Arrival *next; latest; latest = next) {
+    size_t n_left = 0;
+    for (Arrival *next; latest; latest = next, n_left++) {
         next = latest->next;
         latest->next = first;
         first = latest;
@@ -161,6 +163,7 @@ static void deliver_in_order(Umad *umad, Arrival *latest)
                    umad_get_mad(first->umad)};
         if (mad.timed_out || get8(mad.bytes, MAD_IS_RESPONSE))
             count_answer(umad);
+        umad->transport.is_behind = n_left-- > BEHIND_BY;
         umad->transport.receive(umad->transport.receiver, &mad);
         pool_put(umad->pool, first);
     }

@@ -87,12 +87,12 @@ uint8_t rate_code_within(uint32_t mbps, unsigned highest_code)
 
 uint8_t rate_code_highest_known(uint16_t capabilities_2)
 {
-    enum { UP_TO_EDR = 18, UP_TO_2X = 20, UP_TO_HDR = 22, UP_TO_NDR = 24 };
+    enum { UP_TO_2X = 20, UP_TO_HDR = 22, UP_TO_NDR = 24 };
     if (capabilities_2 & CAN2_SPEED_EXT2)
         return RATE_CODE_HIGHEST;
     if (capabilities_2 & CAN2_NDR)
         return UP_TO_NDR;
     if (capabilities_2 & CAN2_HDR)
         return UP_TO_HDR;
-    return capabilities_2 & CAN2_WIDTH_2X ? UP_TO_2X : UP_TO_EDR;
+    return capabilities_2 & CAN2_WIDTH_2X ? UP_TO_2X : RATE_CODE_UP_TO_EDR;
 }

@@ -26,5 +26,10 @@ uint8_t rate_code_within(uint32_t mbps, unsigned highest_code);
 /* The highest code that an end port with this CapabilityMask2 understands. */
 uint8_t rate_code_highest_known(uint16_t capabilities_2);
 
-enum { RATE_CODE_SLOWEST = 2, RATE_CODE_10_GBPS = 3, RATE_CODE_HIGHEST = 25 };
+enum {
+    RATE_CODE_SLOWEST = 2,
+    RATE_CODE_10_GBPS = 3,
+    RATE_CODE_UP_TO_EDR = 18,
+    RATE_CODE_HIGHEST = 25
+};
 enum { MTU_CODE_256 = 1, MTU_CODE_2048 = 4, MTU_CODE_4096 = 5 };

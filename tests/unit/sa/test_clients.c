@@ -21,6 +21,7 @@ typedef struct {
     Layout *layout;
     Planner planner;
     Groups *groups;
+    Clock *clock;
     Sa *sa;
     uint8_t request[256], reply[1024];
     size_t reply_length;
@@ -52,9 +53,11 @@ static int set_up(void **state)
     rig->planner = planner_make();
     planner_run(&rig->planner, rig->layout);
     rig->groups = groups_new(ignore, NULL);
-    rig->sa = sa_new(&(SaContext){.transport = &rig->transport,
+    rig->clock = clock_new_virtual();
+    rig->sa = sa_new(&(SaContext){.clock = rig->clock,
+                                  .transport = &rig->transport,
                                   .groups = rig->groups,
-                                  .settings = {LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST}});
+                                  .settings = {LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST, 0}});
     sa_publish(rig->sa, rig->planner.plan);
     return 0;
 }
@@ -63,6 +66,7 @@ static int tear_down(void **state)
 {
     Rig *rig = *state;
     sa_free(rig->sa);
+    clock_free(rig->clock);
     groups_free(rig->groups);
     planner_clear(&rig->planner);
     layout_free(rig->layout);

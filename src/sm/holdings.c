@@ -1,0 +1,88 @@
+#include "sm/holdings.h"
+
+#include <string.h>
+
+#include "sm/manager.h"
+#include "sm/multicast_tables.h"
+
+static bool copy(uint8_t *out, const void *bytes, size_t size)
+{
+    memcpy(out, bytes, size);
+    return true;
+}
+
+static bool read_node_info(const DevicePort *port, uint8_t *out)
+{
+    copy(out, port->device->node_info, NODE_INFO_SIZE);
+    put(out, NODE_PORT_GUID, port->guid);
+    put(out, NODE_ENTRY_PORT, port->number);
+    return true;
+}
+
+static bool read_unicast(const Device *device, uint32_t block, uint8_t *out)
+{
+    const InstalledTable *table = &device->unicast;
+    uint32_t first = block * LFT_BLOCK_SIZE;
+    return first < table->length && first <= get16(device->switch_info, SWITCH_LFT_TOP) &&
+           !(table->doubtful[block / 64] >> block % 64 & 1) &&
+           copy(out, table->entries + first, LFT_BLOCK_SIZE);
+}
+
+/* A block that was never written is in no tree. */
+static bool read_multicast(const Manager *manager, const Device *device, uint32_t modifier,
+                           uint8_t *out)
+{
+    uint32_t block = modifier & ((1U << MFT_POSITION_SHIFT) - 1);
+    if (block >= multicast_blocks_in_use(manager->groups))
+        return false;
+    size_t at =
+        block * (device->n_ports / MFT_PORTS_PER_MASK + 1U) + (modifier >> MFT_POSITION_SHIFT);
+    const uint8_t *masks =
+        device->multicast && at < device->multicast->len ? device->multicast->pdata[at] : NULL;
+    return !masks || copy(out, masks, SMP_DATA_SIZE);
+}
+
+static bool read_manager(const Election *election, Guid guid, uint8_t *out)
+{
+    Rival own = {.guid = election->own_guid,
+                 .priority = (uint8_t)election->subnet->config->sm_priority,
+                 .state = election->state};
+    const Rival *found = &own;
+    for (size_t i = 0; i < election->rivals->len && found->guid != guid; i++)
+        found = &g_array_index(election->rivals, Rival, i);
+    put(out, SM_INFO_GUID, guid);
+    put(out, SM_INFO_PRIORITY, found->priority);
+    put(out, SM_INFO_STATE, found->state);
+    return found->guid == guid;
+}
+
+bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned attribute,
+                   uint32_t index, uint8_t *out)
+{
+    const Manager *manager = data;
+    if (attribute == ATTR_SM_INFO)
+        return read_manager(&manager->election, planned->guid, out);
+
+    /* A running discovery may have dropped or replaced the device since the plan was made. */
+    Device *device =
+        inventory_find(&manager->subnet.inventory, port_node(plan->snap, planned)->guid);
+    if (!device || planned->number > device->n_ports)
+        return false;
+    DevicePort *port = &device->ports[planned->number];
+    switch (attribute) {
+    case ATTR_NODE_INFO:
+        return read_node_info(port, out);
+    case ATTR_NODE_DESCRIPTION:
+        return copy(out, device->raw_description, SMP_DATA_SIZE);
+    case ATTR_PORT_INFO:
+        return port->is_read && copy(out, port->info, SMP_DATA_SIZE);
+    case ATTR_SWITCH_INFO:
+        return copy(out, device->switch_info, SMP_DATA_SIZE);
+    case ATTR_LFT:
+        return read_unicast(device, index, out);
+    case ATTR_MFT:
+        return read_multicast(manager, device, index, out);
+    default:
+        return false;
+    }
+}
