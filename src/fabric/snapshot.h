@@ -33,6 +33,7 @@ typedef struct {
     uint8_t mtu;               /* the largest that it carries, as a code */
     uint8_t n_vls;             /* data VLs that its link has, or will when Active; 0 if unknown */
     uint8_t highest_rate_code; /* that an end port understands */
+    uint8_t guid_capacity;     /* of an end port: its own GUID and its aliases */
     bool live;                 /* traffic may be using its LID */
     bool runs_manager;
     bool served; /* the manager's own port reaches it over links that are not held */

@@ -1,6 +1,6 @@
 #include "sa/context.h"
 
-#include "wire/sa.h"
+#include "sa/aliases.h"
 
 void context_set_plan(SaContext *context, Plan *plan)
 {
@@ -20,7 +20,11 @@ const Port *context_port_with_gid(const SaContext *context, const uint8_t *gid)
     uint64_t prefix = get64(gid, GID_PREFIX);
     if (prefix != context->settings.subnet_prefix && prefix != LINK_LOCAL_PREFIX)
         return NULL;
-    const Port *port = plan_index_find_port(context->index, get64(gid, GID_GUID));
+    Guid guid = get64(gid, GID_GUID);
+    const Port *port = plan_index_find_port(context->index, guid);
+    if (!port)
+        port = snapshot_find_port(context->plan->snap,
+                                  aliases_owner(context->registry->aliases, guid));
     return port && plan_lid(context->plan, port) != LID_NONE ? port : NULL;
 }
 

@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     Transport *transport;
     Clock *clock;
-    struct Groups *groups;
+    struct Registry *registry;
     SaSettings settings;
     Holdings holdings;
     const Plan *plan; /* the published one; NULL while the administrator is silent */

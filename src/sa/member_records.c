@@ -1,107 +1,83 @@
-#include "sa/member_records.h"
-
+/* MCMemberRecord: joining, creating, leaving and listing multicast groups. */
 #include <string.h>
 
-#define HAS(component) (UINT64_C(1) << MEMBER_HAS_##component)
+#include "sa/groups.h"
+#include "sa/registry_records.h"
+
+#define HAS(name) COMPONENT(MEMBER_HAS_##name)
 #define NEEDED_TO_JOIN (HAS(MGID) | HAS(PORT_GID) | HAS(JOIN_STATE))
-#define NEEDED_TO_CREATE                                                                           \
-    (NEEDED_TO_JOIN | HAS(Q_KEY) | HAS(TRAFFIC_CLASS) | HAS(PKEY) | HAS(SL) | HAS(FLOW_LABEL))
+#define NEEDED_TO_CREATE (HAS(Q_KEY) | HAS(TRAFFIC_CLASS) | HAS(PKEY) | HAS(SL) | HAS(FLOW_LABEL))
+/* What a creator chooses outright, and the validation settings hold others to. */
+#define PLAIN_TERMS (NEEDED_TO_CREATE | HAS(HOP_LIMIT))
+#define OF_THE_MEMBER (HAS(JOIN_STATE) | COMPONENT(MEMBER_HAS_JOIN_STATE + 1))
+
+enum { SIGNATURE_OF_SA = 0xA01B };
+
+static const Component components[] = {
+    EXACT(128), EXACT(128),   EXACT(32),     EXACT(16),     SELECTED_CODE,
+    EXACT(8),   PKEY_BY_BASE, SELECTED_RATE, SELECTED_CODE, EXACT(4),
+    EXACT(20),  EXACT(8),     EXACT(4),      EXACT(4),      EXACT(1),
+};
 
 static const Graded mtu = {MEMBER_MTU_AT, MEMBER_HAS_MTU, false};
 static const Graded rate = {MEMBER_RATE_AT, MEMBER_HAS_RATE, true};
 static const Graded lifetime = {MEMBER_LIFETIME_AT, MEMBER_HAS_LIFETIME, false};
 
-/* What a creator chooses, and every other request must agree with. */
-static const struct {
-    unsigned component;
-    Field field;
-} plain_fields[] = {
-    {MEMBER_HAS_Q_KEY, MEMBER_Q_KEY},           {MEMBER_HAS_TRAFFIC_CLASS, MEMBER_TRAFFIC_CLASS},
-    {MEMBER_HAS_PKEY, MEMBER_PKEY_BASE},        {MEMBER_HAS_SL, MEMBER_SL},
-    {MEMBER_HAS_FLOW_LABEL, MEMBER_FLOW_LABEL}, {MEMBER_HAS_HOP_LIMIT, MEMBER_HOP_LIMIT},
-};
-
-void member_records_add_broadcast_group(Groups *groups, const SaSettings *settings)
+static Groups *groups_of(const Query *query)
 {
-    enum { IPOIB_Q_KEY = 0x0B1B };
-    uint8_t record[MEMBER_RECORD_SIZE] = {0};
-    put(record, GID_PREFIX, UINT64_C(0xFF12401BFFFF0000));
-    put(record, GID_GUID, UINT32_MAX);
-    put(record, MEMBER_Q_KEY, IPOIB_Q_KEY);
-    put(record, MEMBER_PKEY, PKEY_DEFAULT);
-    put(record, MEMBER_SCOPE, SCOPE_LINK_LOCAL);
-    record_put_exactly(record, mtu, MTU_CODE_2048);
-    record_put_exactly(record, rate, RATE_CODE_10_GBPS);
-    record_put_exactly(record, lifetime, settings->packet_lifetime);
-    groups_add(groups, record, 1)->permanent = true;
+    return query->context->registry->groups;
 }
 
-static unsigned code_of(const Group *group, Graded graded)
+static unsigned refuse(const Query *query, unsigned status, const char *reason)
 {
-    return get8(group->record, SELECTED_AT(graded.at));
-}
-
-static bool differs(const Query *query, const Group *group, unsigned component, Field field)
-{
-    return query_has(query, component) &&
-           get64(query->record, field) != get64(group->record, field);
-}
-
-static bool agrees(const Query *query, const Group *group)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(plain_fields); i++)
-        if (differs(query, group, plain_fields[i].component, plain_fields[i].field))
-            return false;
-    return !differs(query, group, MEMBER_HAS_MLID, MEMBER_MLID) &&
-           !differs(query, group, MEMBER_HAS_SCOPE, MEMBER_SCOPE) &&
-           query_accepts(query, mtu, code_of(group, mtu)) &&
-           query_accepts(query, rate, code_of(group, rate)) &&
-           query_accepts(query, lifetime, code_of(group, lifetime));
-}
-
-static uint8_t *add_record(Query *query, const Group *group, const Member *member)
-{
-    uint8_t *record = memcpy(query_add_record(query), group->record, MEMBER_RECORD_SIZE);
-    if (member) {
-        put(record + MEMBER_PORT_GID_AT, GID_PREFIX, query->settings->subnet_prefix);
-        put(record + MEMBER_PORT_GID_AT, GID_GUID, member->port);
-        put(record, MEMBER_JOIN_STATE, member->join_state);
-        put(record, MEMBER_PROXY, member->by_proxy);
-    }
-    return record;
+    return query_refuse(query, status, query->method == METHOD_SET ? "join" : "leave",
+                        query->record + MEMBER_MGID_AT, reason);
 }
 
 /* The reply comes first, because a leave may end the group. */
-static unsigned reply_and_set(Query *query, Groups *groups, Group *group, Member member)
+static unsigned reply_and_set(Query *query, Group *group, Member member)
 {
-    uint8_t *record = add_record(query, group, &member);
-    memcpy(record + MEMBER_PORT_GID_AT, query->record + MEMBER_PORT_GID_AT, GID_SIZE);
-    groups_set_member(groups, group, member);
+    group_describe(group, &member, get64(query->record + MEMBER_PORT_GID_AT, GID_PREFIX),
+                   query_add_record(query));
+    groups_set_member(groups_of(query), group, member);
     return STATUS_OK;
 }
 
-static size_t group_limit(const Snapshot *snap)
+static bool are_in_partition(const Query *query, const Port *port, const uint8_t *record)
 {
-    size_t limit = SIZE_MAX;
-    for (const Node *node = snap->nodes; node < snap->nodes + snap->n_switches; node++)
-        if (node_port(snap, node, 0)->served)
-            limit = MIN(limit, node->mft_capacity);
-    return limit;
+    uint16_t pkey = get16(record, MEMBER_PKEY);
+    return context_held_pkey(query->context, port, pkey) &&
+           (query->trusted || context_held_pkey(query->context, query->requester, pkey));
 }
 
-static void invent_mgid(const Query *query, const Groups *groups, uint8_t *mgid)
+/* On a torus only two SLs are free of credit loops, so a request for another means one of them. */
+static uint8_t sl_granted(const Query *query)
 {
-    enum { TRANSIENT = 0xFF10, MADE_BY_SA = 0xA01B };
+    return lanes_multicast_sl(&query->plan->routing->lanes, get8(query->record, MEMBER_SL));
+}
+
+static bool has_plain_terms_of(const Query *query, const Group *group)
+{
+    return query_matches(query, group->record, PLAIN_TERMS & ~HAS(SL)) &&
+           (!query_has(query, MEMBER_HAS_SL) ||
+            sl_granted(query) == get8(group->record, MEMBER_SL));
+}
+
+static void invent_mgid(const Query *query, uint8_t *mgid)
+{
+    enum { TRANSIENT = 0xFF10, SERIAL = BYTES(12, 4) };
     put(mgid, BYTES(0, 2), TRANSIENT);
     put(mgid, MGID_SCOPE,
         query_has(query, MEMBER_HAS_SCOPE) ? get8(query->record, MEMBER_SCOPE) : SCOPE_LINK_LOCAL);
-    put(mgid, MGID_SIGNATURE, MADE_BY_SA);
+    put(mgid, MGID_SIGNATURE, SIGNATURE_OF_SA);
     put(mgid, BYTES(4, 8), query->settings->subnet_prefix);
-    for (uint32_t serial = 1; serial == 1 || groups_find(groups, mgid); serial++)
-        put(mgid, BYTES(12, 4), serial);
+    uint64_t serial = query->context->registry->version;
+    do
+        put(mgid, SERIAL, serial++);
+    while (groups_find(groups_of(query), mgid));
 }
 
-/* Unless more is asked for, a new group is as open to slow ports as the broadcast group. */
+/* Unless more is asked for, a new group is as open to slow ports as the default broadcast group. */
 static bool choose_code(const Query *query, uint8_t *record, Graded graded, unsigned lowest,
                         unsigned usual, unsigned best)
 {
@@ -113,110 +89,164 @@ static bool choose_code(const Query *query, uint8_t *record, Graded graded, unsi
     return code >= 0;
 }
 
-static unsigned describe_new_group(const Query *query, const Groups *groups, const Port *port,
-                                   uint8_t *record)
+static bool choose_codes(const Query *query, const Port *port, uint8_t *record)
 {
     enum { LONGEST_LIFETIME = 63 };
-    static const uint8_t no_gid[GID_SIZE];
-    if ((query->components & NEEDED_TO_CREATE) != NEEDED_TO_CREATE)
-        return SA_TOO_FEW_COMPONENTS;
-    if (!(get8(query->record, MEMBER_JOIN_STATE) & (JOIN_FULL | JOIN_SEND_ONLY_FULL)) ||
-        get16(query->record, MEMBER_PKEY_BASE) != PKEY_BASE)
-        return SA_INVALID_REQUEST;
-
-    memcpy(record + MEMBER_MGID_AT, query->record + MEMBER_MGID_AT, GID_SIZE);
-    if (memcmp(record + MEMBER_MGID_AT, no_gid, GID_SIZE) == 0)
-        invent_mgid(query, groups, record + MEMBER_MGID_AT);
-    for (size_t i = 0; i < G_N_ELEMENTS(plain_fields); i++)
-        if (query_has(query, plain_fields[i].component))
-            put(record, plain_fields[i].field, get64(query->record, plain_fields[i].field));
-    put(record, MEMBER_PKEY, PKEY_DEFAULT);
-    put(record, MEMBER_SCOPE, get8(record + MEMBER_MGID_AT, MGID_SCOPE));
-
     unsigned port_rate = rate_code_within(link_rate_mbps(port->rate), port->highest_rate_code);
     unsigned usual_lifetime = query->settings->packet_lifetime;
-    bool feasible =
-        record[MEMBER_MGID_AT] == GID_MULTICAST_BYTE &&
-        choose_code(query, record, mtu, MTU_CODE_256, MTU_CODE_2048, port->mtu) &&
-        choose_code(query, record, rate, RATE_CODE_SLOWEST, RATE_CODE_10_GBPS, port_rate) &&
-        choose_code(query, record, lifetime, 0, usual_lifetime,
-                    query_accepts(query, lifetime, usual_lifetime) ? usual_lifetime
-                                                                   : LONGEST_LIFETIME);
-    return feasible ? STATUS_OK : SA_INVALID_REQUEST;
+    return choose_code(query, record, mtu, MTU_CODE_256, MTU_CODE_2048, port->mtu) &&
+           choose_code(query, record, rate, RATE_CODE_SLOWEST, RATE_CODE_10_GBPS, port_rate) &&
+           choose_code(query, record, lifetime, 0, usual_lifetime,
+                       query_accepts(query, lifetime, usual_lifetime) ? usual_lifetime
+                                                                      : LONGEST_LIFETIME);
 }
 
-static bool can_carry(const Port *port, const Group *group)
+/* NULL if there is nothing against it. */
+static const char *objection_to_mgid(const Query *query, const uint8_t *mgid)
 {
-    return port->mtu >= code_of(group, mtu) &&
-           link_rate_mbps(port->rate) >= rate_code_mbps(code_of(group, rate));
+    uint8_t broadcast_mgid[GID_SIZE];
+    if (mgid[0] != GID_MULTICAST_BYTE)
+        return "that is no multicast GID";
+    if (!query->context->registry->settings.validates_ipoib_groups)
+        return NULL;
+    if (get16(mgid, MGID_SIGNATURE) == SIGNATURE_OF_SA &&
+        get8(mgid, MGID_SCOPE) == SCOPE_LINK_LOCAL)
+        return "such GIDs are the manager's to choose";
+    if (!mgid_broadcast_of(mgid, broadcast_mgid))
+        return NULL;
+    if (memcmp(mgid, broadcast_mgid, GID_SIZE) == 0)
+        return get16(mgid, BITS(4, 1, 15)) == get16(query->record, MEMBER_PKEY_BASE)
+                   ? NULL
+                   : "it is another partition's broadcast group";
+    const Group *broadcast = groups_find(groups_of(query), broadcast_mgid);
+    if (!broadcast)
+        return "its partition has no IPoIB broadcast group";
+    return has_plain_terms_of(query, broadcast)
+               ? NULL
+               : "it disagrees with its broadcast group (ipoib_mcgroup_creation_validation)";
 }
 
-static unsigned create(Query *query, Groups *groups, const Port *port, Member member)
+static unsigned create(Query *query, Member member)
 {
-    uint8_t record[MEMBER_RECORD_SIZE] = {0};
-    unsigned status = describe_new_group(query, groups, port, record);
-    if (status != STATUS_OK)
-        return status;
-    Group *group = groups_add(groups, record, group_limit(query->plan->snap));
-    return group ? reply_and_set(query, groups, group, member) : SA_NO_RESOURCES;
+    /* IPoIB tries this for every address that it sends to, so it is not worth a line in the log. */
+    if (!(member.join_state & (JOIN_FULL | JOIN_SEND_ONLY_FULL)))
+        return SA_INVALID_REQUEST;
+    if ((query->components & NEEDED_TO_CREATE) != NEEDED_TO_CREATE)
+        return refuse(query, SA_TOO_FEW_COMPONENTS,
+                      "there is no such group; a broadcast group needs \"ipoib\" in its partition");
+
+    uint8_t record[MEMBER_RECORD_SIZE] = {0}, *mgid = record + MEMBER_MGID_AT;
+    query_copy(query, record, HAS(MGID) | PLAIN_TERMS);
+    const char *objection = gid_is_zero(mgid) ? NULL : objection_to_mgid(query, mgid);
+    if (objection)
+        return refuse(query, SA_INVALID_REQUEST, objection);
+    if (!are_in_partition(query, member.port, record))
+        return refuse(query, SA_INVALID_REQUEST, "the port is not in that partition");
+    if (!choose_codes(query, member.port, record))
+        return refuse(query, SA_INVALID_REQUEST, "its link cannot give that MTU, rate or lifetime");
+    if (gid_is_zero(mgid))
+        invent_mgid(query, mgid);
+    put(record, MEMBER_SL, sl_granted(query));
+    put(record, MEMBER_SCOPE, get8(mgid, MGID_SCOPE));
+
+    Group *group = groups_add(groups_of(query), record, member.sponsor);
+    return group ? reply_and_set(query, group, member)
+                 : refuse(query, SA_NO_RESOURCES,
+                          "no MLID is left for it; consolidate_ipv6_snm_req may free many");
 }
 
-static unsigned join_or_leave(Query *query, Groups *groups)
+static unsigned join(Query *query, Group *group, Member member, uint8_t held)
 {
+    bool is_strict = query->context->registry->settings.validates_joins;
+    if (!held && !groups_may_sponsor(groups_of(query), member.sponsor))
+        return refuse(query, SA_NO_RESOURCES, "it has reached the limit of memberships");
+    if (!group)
+        return create(query, member);
+    if (!are_in_partition(query, member.port, group->record))
+        return refuse(query, SA_INVALID_REQUEST, "the port is not in the group's partition");
+    if (!group_suits_link(group, member.port))
+        return refuse(query, SA_INVALID_REQUEST, "its link is below the group's MTU or rate");
+    if (!query_matches(query, group->record, HAS(MTU) | HAS(RATE)))
+        return refuse(query, SA_INVALID_REQUEST,
+                      "it asks for another MTU or rate than the group's");
+    if (is_strict && !has_plain_terms_of(query, group))
+        return refuse(query, SA_INVALID_REQUEST,
+                      "it disagrees with the group (mcgroup_join_validation)");
+    member.join_state |= held;
+    return reply_and_set(query, group, member);
+}
+
+static unsigned join_or_leave(Query *query)
+{
+    const uint8_t *gid = query->record + MEMBER_PORT_GID_AT;
     if ((query->components & NEEDED_TO_JOIN) != NEEDED_TO_JOIN)
         return SA_TOO_FEW_COMPONENTS;
-    const Port *port = context_port_with_gid(query->context, query->record + MEMBER_PORT_GID_AT);
-    uint8_t asked = get8(query->record, MEMBER_JOIN_STATE);
-    if (!port || !asked)
+    uint64_t prefix = get64(gid, GID_PREFIX);
+    if (prefix != query->settings->subnet_prefix && prefix != LINK_LOCAL_PREFIX)
+        return SA_INVALID_GID;
+    const Port *port = context_port_with_gid(query->context, gid);
+    Member member = {get64(gid, GID_GUID), query->requester->guid, port,
+                     get8(query->record, MEMBER_JOIN_STATE), port != query->requester};
+    if (!port || !member.join_state || (member.by_proxy && !query_sees(query, port)))
         return SA_INVALID_REQUEST;
 
-    Member member = {port->guid, asked, port != query->requester};
-    Group *group = groups_find(groups, query->record + MEMBER_MGID_AT);
-    if (!group)
-        return query->method == METHOD_SET ? create(query, groups, port, member)
-                                           : SA_INVALID_REQUEST;
-    const Member *old = group_find_member(group, port->guid);
-    uint8_t held = old ? old->join_state : 0;
+    Group *group = groups_find(groups_of(query), query->record + MEMBER_MGID_AT);
+    const Member *old = group ? group_find_member(group, member.guid) : NULL;
     if (old && !old->by_proxy && member.by_proxy)
-        return SA_INVALID_REQUEST;
+        return refuse(query, SA_INVALID_REQUEST,
+                      "the member joined by itself, so no proxy may act");
+    if (query->method == METHOD_SET)
+        return join(query, group, member, old ? old->join_state : 0);
 
-    bool allowed = query->method == METHOD_SET ? agrees(query, group) && can_carry(port, group)
-                                               : (held & asked) == asked;
-    member.join_state = query->method == METHOD_SET ? held | asked : held & (uint8_t)~asked;
-    return allowed ? reply_and_set(query, groups, group, member) : SA_INVALID_REQUEST;
+    if (!old || member.join_state & ~old->join_state ||
+        !are_in_partition(query, port, group->record))
+        return SA_INVALID_REQUEST;
+    member.join_state ^= old->join_state;
+    member.by_proxy = old->by_proxy;
+    return reply_and_set(query, group, member);
 }
 
 /* Only a trusted requester learns who the members are. */
+static void offer(Query *query, const Group *group, const Member *member)
+{
+    uint8_t record[MEMBER_RECORD_SIZE];
+    group_describe(group, member, query->settings->subnet_prefix, record);
+    if (query_matches(query, record, OF_THE_MEMBER))
+        memcpy(query_add_record(query), query->trusted ? record : group->record, sizeof record);
+}
+
 static void list_group(Query *query, const Group *group)
 {
+    if (!query_matches(query, group->record, ~(HAS(PORT_GID) | OF_THE_MEMBER)) ||
+        !context_held_pkey(query->context, query->requester, get16(group->record, MEMBER_PKEY)))
+        return;
     if (query_has(query, MEMBER_HAS_PORT_GID)) {
         const Member *member =
             group_find_member(group, get64(query->record + MEMBER_PORT_GID_AT, GID_GUID));
         if (member)
-            add_record(query, group, query->trusted ? member : NULL);
-        return;
+            offer(query, group, member);
+    } else if (query->trusted) {
+        for_each_in_tree (const Member, member, group->members)
+            offer(query, group, member);
+    } else {
+        offer(query, group, NULL);
     }
-    if (!query->trusted || !g_hash_table_size(group->members)) {
-        add_record(query, group, NULL);
-        return;
-    }
-    GHashTableIter members;
-    g_hash_table_iter_init(&members, group->members);
-    for (Member *member; g_hash_table_iter_next(&members, NULL, (void **)&member);)
-        add_record(query, group, member);
 }
 
-unsigned member_records_answer(Query *query, Groups *groups)
+static unsigned answer(Query *query)
 {
     if (query->method == METHOD_SET || query->method == METHOD_DELETE)
-        return join_or_leave(query, groups);
-
-    for (size_t number = 0; number < groups_extent(groups); number++) {
-        const Group *group = groups_at(groups, number);
-        if (group && agrees(query, group) &&
-            (!query_has(query, MEMBER_HAS_MGID) ||
-             memcmp(group->record + MEMBER_MGID_AT, query->record + MEMBER_MGID_AT, GID_SIZE) == 0))
+        return join_or_leave(query);
+    if (!query_has(query, MEMBER_HAS_MGID)) {
+        for_each_in_tree (const Group, group, groups_all(groups_of(query)))
             list_group(query, group);
+        return STATUS_OK;
     }
+    const Group *group = groups_find(groups_of(query), query->record + MEMBER_MGID_AT);
+    if (group)
+        list_group(query, group);
     return STATUS_OK;
 }
+
+const RecordKind member_records = {ATTR_MEMBER_RECORD, SERVES_READS | SERVES_WRITES,
+                                   MEMBER_RECORD_SIZE, COMPONENTS(components), answer};

@@ -209,7 +209,8 @@ static void visit_pair(Query *query, size_t item, const void *asked)
 
 static unsigned add_group_path(Query *query, End from)
 {
-    const Group *group = groups_find(query->context->groups, query->record + PATH_DGID_AT);
+    const Group *group =
+        groups_find(query->context->registry->groups, query->record + PATH_DGID_AT);
     if (!group)
         return SA_INVALID_GID;
     const uint8_t *terms = group->record;

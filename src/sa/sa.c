@@ -8,7 +8,6 @@
 
 #include "base/throttle.h"
 #include "sa/fair_queue.h"
-#include "sa/member_records.h"
 #include "sa/served.h"
 
 enum { REQUESTS_A_TURN = 64, SHORT_WORK = 512, SHORT_REPLY_BYTES = 16 << 10, WORK_A_TURN = 4096 };
@@ -47,7 +46,6 @@ Sa *sa_new(const SaContext *parts)
     fair_queue_init(&sa->set_aside);
     fair_queue_init(&sa->long_queries);
     timer_init(&sa->turn, parts->clock, take_turn, sa);
-    member_records_add_broadcast_group(parts->groups, &parts->settings);
     return sa;
 }
 
@@ -85,9 +83,8 @@ void sa_configure(Sa *sa, const SaSettings *settings)
 void sa_publish(Sa *sa, Plan *plan)
 {
     context_set_plan(&sa->context, plan);
-    if (plan)
-        groups_drop_absent(sa->context.groups, plan);
-    else
+    registry_publish(sa->context.registry, &sa->context);
+    if (!plan)
         end_long_query(&sa->running);
 }
 

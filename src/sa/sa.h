@@ -2,8 +2,8 @@
  * for a sweep. Only the event loop's thread calls it. */
 #pragma once
 
-#include "sa/groups.h"
 #include "sa/query.h"
+#include "sa/registry.h"
 #include "transport/transport.h"
 
 typedef struct Sa Sa;

@@ -1,8 +1,9 @@
 #include "sa/served.h"
 
 #include "sa/fabric_records.h"
-#include "sa/member_records.h"
 #include "sa/path_records.h"
+#include "sa/registry_records.h"
+#include "wire/registry.h"
 
 static unsigned answer_class_port_info(Query *query)
 {
@@ -13,22 +14,15 @@ static unsigned answer_class_port_info(Query *query)
     put(record, CLASS_PORT_CAPABILITIES,
         SA_CAN_MULTICAST | SA_CAN_MULTIPATH | SA_CAN_MATCH_CAPABILITIES);
     put(record, CLASS_PORT_CAPABILITIES_2,
-        SA_CAN2_QOS | SA_CAN2_MATCH_CAPABILITIES_2 | SA_CAN2_MFT_TOP | SA_CAN2_EXTENDED_SPEEDS |
-            SA_CAN2_SEND_ONLY_FULL_MEMBER | SA_CAN2_WIDTH_2X | SA_CAN2_HDR | SA_CAN2_NDR);
+        SA_CAN2_QOS | SA_CAN2_MATCH_CAPABILITIES_2 | SA_CAN2_MFT_TOP | SA_CAN2_ALIAS_GUIDS |
+            SA_CAN2_EXTENDED_SPEEDS | SA_CAN2_SEND_ONLY_FULL_MEMBER | SA_CAN2_WIDTH_2X |
+            SA_CAN2_HDR | SA_CAN2_NDR);
     put(record, CLASS_PORT_RESPONSE_TIME, RESPONSE_TIME_268_MS);
     return STATUS_OK;
 }
 
 static const RecordKind class_port_info = {ATTR_CLASS_PORT_INFO, SERVES(METHOD_GET),
                                            CLASS_PORT_INFO_SIZE, .answer = answer_class_port_info};
-
-static unsigned answer_members(Query *query)
-{
-    return member_records_answer(query, query->context->groups);
-}
-
-static const RecordKind member_records = {ATTR_MEMBER_RECORD, SERVES_READS | SERVES_WRITES,
-                                          MEMBER_RECORD_SIZE, .answer = answer_members};
 
 /* The commonest first. */
 static const RecordKind *const kinds[] = {
@@ -46,6 +40,10 @@ static const RecordKind *const kinds[] = {
     &sl_to_vl_records,
     &vl_arbitration_records,
     &multipath_records,
+    &service_records,
+    &guid_records,
+    &inform_info,
+    &inform_records,
 };
 
 const RecordKind *served_kind(unsigned attribute)

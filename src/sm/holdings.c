@@ -33,7 +33,7 @@ static bool read_multicast(const Manager *manager, const Device *device, uint32_
                            uint8_t *out)
 {
     uint32_t block = modifier & ((1U << MFT_POSITION_SHIFT) - 1);
-    if (block >= multicast_blocks_in_use(manager->groups))
+    if (block >= multicast_blocks_in_use(manager->registry->groups))
         return false;
     size_t at =
         block * (device->n_ports / MFT_PORTS_PER_MASK + 1U) + (modifier >> MFT_POSITION_SHIFT);

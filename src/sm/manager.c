@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/error.h"
+#include "sa/subscriptions.h"
 #include "sm/holdings.h"
 #include "sm/traps.h"
 
@@ -19,6 +20,8 @@ static void receive(void *data, const Mad *mad)
         /* One of our own answers can come back undelivered, with a TID that is not ours. */
         if (class == CLASS_DIRECTED_SMP && !(mad->timed_out && is_response))
             requests_receive(manager->subnet.requests, mad);
+        if (class == CLASS_SA && get16(mad->bytes, MAD_ATTRIBUTE) == ATTR_NOTICE)
+            subscriptions_receive(manager->registry->subscriptions, mad);
     } else if (class == CLASS_SA) {
         sa_receive(manager->sa, mad);
     } else if (method == METHOD_TRAP) {
@@ -59,9 +62,12 @@ static void on_role_changed(void *data)
     scheduler_request(&manager->scheduler, discover_anew);
 }
 
-static void on_trees_changed(void *data)
+static void on_registry_changed(void *data)
 {
-    scheduler_trees_changed(&((Manager *)data)->scheduler);
+    Manager *manager = data;
+    if (registry_has_writes(manager->registry))
+        scheduler_trees_changed(&manager->scheduler);
+    registry_store_save_soon(&manager->store);
 }
 
 static RequestLimits request_limits(const SmConfig *config)
@@ -94,17 +100,17 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     troubles_init(&subnet->troubles, &subnet->inventory, setup->clock, setup->log);
 
     manager->transport = setup->transport;
-    manager->groups = groups_new(on_trees_changed, manager);
+    manager->registry = registry_new(setup->clock, setup->log, on_registry_changed, manager);
     manager->sa = sa_new(&(SaContext){.transport = setup->transport,
                                       .clock = setup->clock,
-                                      .groups = manager->groups,
+                                      .registry = manager->registry,
                                       .settings = sa_settings(setup->config),
                                       .holdings = {holdings_read, manager}});
     election_init(&manager->election, subnet, setup->transport, on_role_changed, manager);
     manager->election.own_guid = setup->port_guid;
     cables_init(&manager->cables, setup->clock, setup->log);
     scheduler_init(&manager->scheduler,
-                   &(SweepParts){subnet, &manager->election, manager->sa, manager->groups,
+                   &(SweepParts){subnet, &manager->election, manager->sa, manager->registry,
                                  &manager->hold, &manager->lids});
 }
 
@@ -115,6 +121,8 @@ static bool read_state(Manager *manager, const ManagerSetup *setup, GError **err
                                setup->state_folder);
     g_autofree char *hold_path =
         g_strdup_printf("%s/tacet-hold." GUID_FMT, setup->state_folder, setup->port_guid);
+    registry_store_init(&manager->store, manager->registry, setup->state_folder, setup->port_guid,
+                        setup->config);
     return hold_init(&manager->hold, &manager->cables, hold_path, error) &&
            lid_store_init(&manager->lids, setup->state_folder, setup->port_guid,
                           setup->config->reassign_lids, setup->clock, setup->log, error);
@@ -146,7 +154,8 @@ void manager_free(Manager *manager)
     cables_clear(&manager->cables);
     election_clear(&manager->election);
     sa_free(manager->sa);
-    groups_free(manager->groups);
+    registry_store_clear(&manager->store);
+    registry_free(manager->registry);
     troubles_clear(&manager->subnet.troubles);
     inventory_clear(&manager->subnet.inventory);
     g_free(manager);
@@ -169,6 +178,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     subnet->config = config;
     requests_set_limits(subnet->requests, request_limits(config));
     sa_configure(manager->sa, &settings);
+    registry_store_configure(&manager->store, config);
     election_reconsider(&manager->election);
     if (!keeps_interval)
         scheduler_rearm(&manager->scheduler);
@@ -183,5 +193,5 @@ bool manager_is_settled(const Manager *manager)
 {
     const Scheduler *scheduler = &manager->scheduler;
     return scheduler->is_up && !scheduler->is_wanted && !sweep_is_running(scheduler->sweep) &&
-           !groups_have_changed(manager->groups);
+           !registry_has_writes(manager->registry);
 }

@@ -2,13 +2,15 @@
  */
 #pragma once
 
+#include "sm/registry_store.h"
 #include "sm/scheduler.h"
 
 typedef struct {
     Subnet subnet;
     Transport *transport;
     Election election;
-    Groups *groups;
+    Registry *registry;
+    RegistryStore store;
     Sa *sa;
     Cables cables;
     Hold hold;

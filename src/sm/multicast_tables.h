@@ -1,5 +1,7 @@
-/* Writing the switches' multicast tables, a block of groups at a time. Branches are cut everywhere
- * before any is added: a brief loss is better than a loop, which would copy packets for ever. */
+/* Writing the switches' multicast tables. What a live switch holds is read first, so that another
+ * manager's trees keep flowing and only what differs is written. Under a new plan, branches are cut
+ * everywhere before any is added: a brief loss is better than a loop, which would copy packets for
+ * ever. */
 #pragma once
 
 #include "sa/groups.h"
@@ -10,10 +12,9 @@ typedef struct {
     Groups *groups;
     bool every_block; /* and not just those whose members have changed */
     bool carries_on;  /* past a switch that fails, since no sweep will come to route around it */
-    size_t block, n_blocks;
-    bool is_adding;
-    size_t n_positions;
-    uint8_t *wanted; /* for this block: by switch, then position */
+    enum { MULTICAST_READING, MULTICAST_CUTTING, MULTICAST_ADDING, MULTICAST_DONE } next;
+    size_t n_blocks; /* that the switches' tops must cover once it is done */
+    GArray *writes;  /* of the step under way */
 } MulticastTables;
 
 void multicast_tables_begin(MulticastTables *tables, Rollout *rollout, Groups *groups,
@@ -22,7 +23,10 @@ void multicast_tables_clear(MulticastTables *tables);
 /* Call it again each time that the subnet's batch is done, until it returns false. */
 bool multicast_tables_step(MulticastTables *tables);
 
+/* Has the ports whose groups have altered told to join again, when they are next set. */
+void multicast_ask_to_rejoin(Rollout *rollout, Groups *groups);
+
 static inline size_t multicast_blocks_in_use(const Groups *groups)
 {
-    return (groups_extent(groups) + MFT_BLOCK_SIZE - 1) / MFT_BLOCK_SIZE;
+    return MAX(multicast_trees_extent(groups_trees(groups)), 1);
 }

@@ -51,7 +51,7 @@ static void start(void *data)
     if (sweep_is_running(scheduler->sweep))
         return;
     if (!scheduler->is_wanted || !may_discover(scheduler)) {
-        if (scheduler->is_up && groups_have_changed(scheduler->groups))
+        if (scheduler->is_up && registry_has_writes(scheduler->registry))
             sweep_start(scheduler->sweep, (SweepOrder){.discovers = false});
         else
             tell(scheduler->waiting, scheduler->is_up && !scheduler->is_wanted);
@@ -194,7 +194,7 @@ static void on_sweep_ended(void *data, const SweepReport *report)
 
     if (scheduler->is_wanted || scheduler->waiting->len)
         start_soon(scheduler);
-    if (scheduler->is_up && groups_have_changed(scheduler->groups))
+    if (scheduler->is_up && registry_has_writes(scheduler->registry))
         scheduler_trees_changed(scheduler);
     if (scheduler->swept)
         scheduler->swept(scheduler->swept_data, report);
@@ -214,7 +214,7 @@ void scheduler_init(Scheduler *scheduler, const SweepParts *parts)
         (Scheduler){.subnet = parts->subnet,
                     .election = parts->election,
                     .hold = parts->hold,
-                    .groups = parts->groups,
+                    .registry = parts->registry,
                     .sweep = sweep_new(parts, on_sweep_ended, scheduler),
                     .trapped = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
                     .waiting = g_array_new(FALSE, FALSE, sizeof(Waiter)),

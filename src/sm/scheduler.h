@@ -15,7 +15,7 @@ typedef struct {
     Subnet *subnet;
     const Election *election;
     Hold *hold;
-    const Groups *groups;
+    const Registry *registry;
     Sweep *sweep;
 
     SweepOrder wanted;

@@ -30,6 +30,7 @@ static void draft_end_port(const Survey *survey, const DevicePort *end_port, boo
     port->guid = end_port->guid;
     port->lid = get16(end_port->info, PORT_LID);
     port->live = live;
+    port->guid_capacity = get8(end_port->info, PORT_GUID_CAPACITY);
     port->runs_manager = device_port_can(end_port, CAN_MANAGE_SUBNET);
     port->highest_rate_code = rate_code_highest_known(port_info_capabilities_2(end_port->info));
 }

@@ -2,6 +2,8 @@
 
 #include "base/heap.h"
 #include "plan/lids.h"
+#include "sa/subscriptions.h"
+#include "sm/alias_tables.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
 #include "sm/planning.h"
@@ -41,6 +43,7 @@ struct Sweep {
     Background *planner;
     Waves waves;
     MulticastTables multicast;
+    AliasTables aliases;
     SwitchSetup switches;
 };
 
@@ -219,6 +222,7 @@ static Step publish(Sweep *sweep)
     sweep->report.n_blocks_changed = planning->writes->len;
     sa_publish(sweep->parts.sa, sweep->plan);
     port_setup_note_absent(&sweep->rollout);
+    multicast_ask_to_rejoin(&sweep->rollout, sweep->parts.registry->groups);
     lid_store_save(sweep->parts.lids, g_steal_pointer(&planning->lid_file));
     log_plan(sweep);
     return NEXT_STAGE;
@@ -226,7 +230,8 @@ static Step publish(Sweep *sweep)
 
 static Step set_idle_switches(Sweep *sweep)
 {
-    sweep->switches = (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(sweep->parts.groups)};
+    sweep->switches =
+        (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(sweep->parts.registry->groups)};
     switch_setup_write(&sweep->switches, false);
     return NEXT_STAGE;
 }
@@ -238,17 +243,23 @@ static Step change_tables(Sweep *sweep)
 
 static Step write_multicast(Sweep *sweep)
 {
-    Groups *groups = sweep->parts.groups;
     if (!sweep->is_repeating) {
-        sweep->switches = (SwitchSetup){&sweep->rollout, multicast_blocks_in_use(groups)};
-        multicast_tables_begin(&sweep->multicast, &sweep->rollout, groups,
+        multicast_tables_begin(&sweep->multicast, &sweep->rollout, sweep->parts.registry->groups,
                                !sweep->fabric_matches_plan);
         sweep->multicast.carries_on =
             sweep->parts.hold->sweeping_is_off && !sweep->report.order.discovers;
     }
     if (multicast_tables_step(&sweep->multicast))
         return SAME_STAGE;
+    sweep->switches = (SwitchSetup){&sweep->rollout, sweep->multicast.n_blocks};
     switch_setup_write(&sweep->switches, true);
+    return NEXT_STAGE;
+}
+
+static Step write_aliases(Sweep *sweep)
+{
+    sweep->aliases = (AliasTables){&sweep->rollout, sweep->parts.registry->aliases};
+    alias_tables_write(&sweep->aliases, sweep->report.order.discovers);
     return NEXT_STAGE;
 }
 
@@ -293,6 +304,7 @@ static Step conclude(Sweep *sweep)
     if (sweep->fabric_matches_plan || !sweep->report.order.discovers)
         return end_with(sweep, SWEEP_QUIET);
     rollout_note_success(&sweep->rollout);
+    subscriptions_note_ports(sweep->parts.registry->subscriptions);
     if (sweep->has_been_up)
         log_new_links(sweep);
     sweep->has_been_up = true;
@@ -323,6 +335,7 @@ static const struct {
     {PHASE_TABLES, IF_CHANGED, .write = unicast_tables_extend},
     {PHASE_TABLES, IF_CHANGED, .run = change_tables},
     {PHASE_TABLES, IF_MULTICAST_CHANGED, .run = write_multicast},
+    {PHASE_PORTS, ALWAYS, .run = write_aliases},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_switch_ports},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
@@ -340,7 +353,7 @@ static bool holds(const Sweep *sweep, Condition condition)
     case IF_CHANGED:
         return discovers && !sweep->fabric_matches_plan;
     case IF_MULTICAST_CHANGED:
-        return sweep->fabric_matches_plan ? groups_have_changed(sweep->parts.groups) : discovers;
+        return sweep->fabric_matches_plan ? registry_has_writes(sweep->parts.registry) : discovers;
     default:
         return true;
     }
@@ -363,7 +376,7 @@ static void finish(Sweep *sweep)
     sweep->fabric_matches_plan &= sweep->report.outcome != SWEEP_SETBACK;
     if (sweep->parts.election->state == SM_STANDBY) {
         forget_routes(sweep);
-        groups_drop_absent(sweep->parts.groups, NULL);
+        registry_clear(sweep->parts.registry);
         sweep->met_another_master = sweep->report.wants_another = false;
     }
     sweep->is_running = false;

@@ -39,7 +39,7 @@ typedef struct {
     Subnet *subnet;
     Election *election;
     Sa *sa;
-    Groups *groups;
+    Registry *registry;
     Hold *hold;
     LidStore *lids;
 } SweepParts;

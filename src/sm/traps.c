@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "sa/subscriptions.h"
+
 static const char *meaning_of(unsigned number)
 {
     static const struct {
@@ -58,12 +60,16 @@ void traps_receive(Scheduler *scheduler, Transport *transport, const Mad *trap)
     repress(transport, trap, source);
 
     const uint8_t *notice = trap->bytes + SMP_DATA_AT;
-    if (scheduler->election->state != SM_MASTER || !get8(notice, NOTICE_IS_GENERIC) ||
+    if (scheduler->election->state != SM_MASTER ||
         is_worn_out(scheduler, source, get16(notice, NOTICE_TRAP_NUMBER),
                     get64(trap->bytes, MAD_TID)))
         return;
     const Plan *plan = sweep_plan(scheduler->sweep);
     const Port *port = plan ? plan_port(plan, source) : NULL;
+    if (port)
+        subscriptions_forward(scheduler->registry->subscriptions, notice, port);
+    if (!get8(notice, NOTICE_IS_GENERIC))
+        return;
     unsigned number = get16(notice, NOTICE_TRAP_NUMBER);
     bool is_news = number == TRAP_LINK_STATE || number == TRAP_LOCAL_CHANGE;
     bool is_ignored = is_news && scheduler->hold->sweeping_is_off;

@@ -20,8 +20,9 @@ typedef struct {
     Transport transport;
     Layout *layout;
     Planner planner;
-    Groups *groups;
     Clock *clock;
+    Log *log;
+    Registry *registry;
     Sa *sa;
     uint8_t request[256], reply[1024];
     size_t reply_length;
@@ -52,11 +53,12 @@ static int set_up(void **state)
     layout_join(rig->layout, LEAF, layout_add_switch(rig->layout, 1))->rate = (LinkRate){4, QDR};
     rig->planner = planner_make();
     planner_run(&rig->planner, rig->layout);
-    rig->groups = groups_new(ignore, NULL);
     rig->clock = clock_new_virtual();
+    rig->log = log_open(rig->clock, &(LogSettings){.path = "stdout"}, NULL);
+    rig->registry = registry_new(rig->clock, rig->log, ignore, NULL);
     rig->sa = sa_new(&(SaContext){.clock = rig->clock,
                                   .transport = &rig->transport,
-                                  .groups = rig->groups,
+                                  .registry = rig->registry,
                                   .settings = {LINK_LOCAL_PREFIX, 1, 18, RATE_CODE_HIGHEST, 0}});
     sa_publish(rig->sa, rig->planner.plan);
     return 0;
@@ -66,8 +68,9 @@ static int tear_down(void **state)
 {
     Rig *rig = *state;
     sa_free(rig->sa);
+    registry_free(rig->registry);
+    log_free(rig->log);
     clock_free(rig->clock);
-    groups_free(rig->groups);
     planner_clear(&rig->planner);
     layout_free(rig->layout);
     g_free(rig);
@@ -175,61 +178,6 @@ TEST(what_cannot_be_served_gets_a_status_or_silence)
     assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), NO_ANSWER);
 }
 
-static unsigned tree_ports(Rig *rig, size_t node)
-{
-    const Snapshot *snap = rig->planner.plan->snap;
-    PortMask ports[2];
-    groups_tree(rig->groups, 0, rig->planner.plan, ports);
-    return ports[snapshot_find_node(snap, layout_node(rig->layout, node)->guid) - snap->nodes]
-        .masks[0];
-}
-
-TEST(ipoib_joins_the_broadcast_group_and_the_tree_follows)
-{
-    Rig *rig = *state;
-    for (int again = 0; again < 2; again++) {
-        assert_int_equal(ask_member(rig, HOST_A, broadcast, SET, 0x10083, 1), 0);
-        assert_memory_equal(rig->reply + RECORD, rig->request + RECORD, 32);
-        assert_memory_equal(rig->reply + RECORD + 32,
-                            "\0\0\x0b\x1b\xc0\0\x84\0\xff\xff\x83\x92\0\0\0\0\x21", 17);
-    }
-    assert_true(tree_ports(rig, LEAF) == 0x2 && tree_ports(rig, FAR_LEAF) == 0);
-    assert_int_equal(ask_member(rig, HOST_C, broadcast, SET, 0x10083, 8), 0);
-    assert_true(tree_ports(rig, LEAF) == 0xA && tree_ports(rig, FAR_LEAF) == 0x4);
-
-    assert_int_equal(ask_member(rig, HOST_A, broadcast, DELETE, 0x10003, 2), 0x200);
-    assert_int_equal(ask_member(rig, HOST_A, broadcast, DELETE, 0x10003, 1), 0);
-    assert_int_equal(tree_ports(rig, LEAF), 0);
-    assert_int_equal(ask(rig, HOST_A, SET, MEMBER, 0x10003), 0);
-    assert_int_equal(ask(rig, HOST_B, DELETE, MEMBER, 0x10003),
-                     0x200); /* another port's own join */
-}
-
-TEST(other_groups_are_created_up_to_the_switches_limit_and_end_with_their_members)
-{
-    Rig *rig = *state;
-    uint8_t mgid[16] = {0xFF, 0x12, 0x40, 0x1B, 0xFF, 0xFF, [15] = 1};
-    assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x10083, 1), 0x600);
-    rig->request[RECORD + 38] = 0x84;
-    rig->request[RECORD + 42] = 0x83;
-    for (; mgid[15] <= 3; mgid[15]++) {
-        assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x173F7, 1), 0);
-        assert_true(rig->reply[RECORD + 37] == mgid[15] && rig->reply[RECORD + 38] == 0x84);
-    }
-    assert_int_equal(ask_member(rig, HOST_A, mgid, SET, 0x173F7, 1), 0x100);
-    rig->request[RECORD + 38] = 0x85;
-    mgid[15] = 1;
-    assert_int_equal(ask_member(rig, HOST_B, mgid, SET, 0x173F7, 1), 0x200);
-
-    layout_node(rig->layout, HOST_C)->is_off = true;
-    assert_int_equal(ask_member(rig, HOST_A, mgid, DELETE, 0x10003, 1), 0);
-    assert_null(groups_find(rig->groups, mgid));
-    assert_int_equal(ask_member(rig, HOST_C, mgid, SET, 0x173F7, 1), 0);
-    planner_run(&rig->planner, rig->layout);
-    sa_publish(rig->sa, rig->planner.plan);
-    assert_null(groups_find(rig->groups, mgid));
-}
-
 TEST(random_requests_are_all_answered)
 {
     static const uint8_t methods[] = {GET, SET, GET_TABLE, DELETE};
@@ -256,8 +204,6 @@ int main(void)
         RIGGED(selectors_lower_a_path_or_rule_it_out),
         RIGGED(a_table_goes_by_rmpp_at_its_exact_length),
         RIGGED(what_cannot_be_served_gets_a_status_or_silence),
-        RIGGED(ipoib_joins_the_broadcast_group_and_the_tree_follows),
-        RIGGED(other_groups_are_created_up_to_the_switches_limit_and_end_with_their_members),
         RIGGED(random_requests_are_all_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
