@@ -21,7 +21,8 @@ bool addresses_try(Addresses *addresses, const Snapshot *snap, PortId port, uint
 
 static inline uint8_t port_lmc(const Addresses *addresses, const Snapshot *snap, PortId port)
 {
-    return port_on_switch(snap, &snap->ports[port]) ? 0 : addresses->lmc;
+    const Port *end = &snap->ports[port];
+    return port_on_switch(snap, end) && !end->takes_lmc ? 0 : addresses->lmc;
 }
 
 /* NULL for any LID that no port has, multicast ones included. */

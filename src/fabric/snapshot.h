@@ -35,6 +35,7 @@ typedef struct {
     uint8_t highest_rate_code; /* that an end port understands */
     uint8_t guid_capacity;     /* of an end port: its own GUID and its aliases */
     bool live;                 /* traffic may be using its LID */
+    bool takes_lmc;            /* though it is a switch's port 0 */
     bool runs_manager;
     bool served; /* the manager's own port reaches it over links that are not held */
 } Port;

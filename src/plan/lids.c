@@ -47,7 +47,7 @@ static void keep_shown_lid(Assigner *assigner, PortId id, const Port *port)
 
 static void take_new_lid(Assigner *assigner, PortId id, const Port *port)
 {
-    uint32_t *next = &assigner->next[port_on_switch(assigner->snap, port)];
+    uint32_t *next = &assigner->next[port_on_switch(assigner->snap, port) && !port->takes_lmc];
     uint32_t step = 1U << port_lmc(assigner->addresses, assigner->snap, id);
     for (; *next < assigner->addresses->limit; *next += step)
         if (!is_reserved(assigner, id, *next) &&

@@ -27,7 +27,7 @@ static void apply(Granter *granter, const Mention *mention)
         granter->at_index_0 = 0;
 }
 
-static int compare_keys(const void *a, const void *b)
+int pkey_compare(const void *a, const void *b)
 {
     return (int)pkey_rank(*(const uint16_t *)a) - (int)pkey_rank(*(const uint16_t *)b);
 }
@@ -36,7 +36,7 @@ static int compare_keys(const void *a, const void *b)
 static uint32_t take_set(Granter *granter)
 {
     GArray *sets = granter->grants->sets, *joined = granter->joined;
-    g_array_sort(joined, compare_keys);
+    g_array_sort(joined, pkey_compare);
     KeySet set = {g_new(uint16_t, 2 * joined->len + 1), 0, granter->at_index_0};
     for (size_t i = 0; i < joined->len; i++) {
         uint16_t pkey = g_array_index(joined, uint16_t, i);

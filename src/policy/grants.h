@@ -32,6 +32,9 @@ static inline unsigned pkey_rank(unsigned pkey)
     return (pkey & 0xFF) << 8 | (pkey & 0x7F00) >> 7 | pkey >> 15;
 }
 
+/* Of two uint16_t, by rank. */
+int pkey_compare(const void *a, const void *b);
+
 static inline const KeySet *grants_keys(const Grants *grants, PortId port)
 {
     return &g_array_index(grants->sets, KeySet, grants->set_of ? grants->set_of[port] : 0);

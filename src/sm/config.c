@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "sm/qos_options.h"
 #include "transport/requests.h"
 #include "wire/rate.h"
 
@@ -68,18 +69,18 @@ static const char *const enforcements[] = {"off", "in", "out", "both", NULL};
 
 #define QOS(prefix, kind, field, type, text)                                                       \
     .key = prefix #field, FIELD(qos_##kind.field, type), .preset = (text),                         \
-    .effect = EFFECT_ON_DEVICES, .support = SUPPORT_NONE
+    .effect = EFFECT_ON_DEVICES
 // clang-format off
 #define QOS_ROWS(prefix, kind, ports)                                                              \
-    {QOS(prefix, kind, max_vls, number, "0"), .max = 15,                                           \
-     .help = "The most data lanes on " ports "; 0 sets no limit."},                                \
+    {NEEDLESS(prefix "max_vls", "0"),                                                              \
+     .help = "As in OpenSM, max_op_vls alone limits the lanes on " ports "."},                     \
     {QOS(prefix, kind, high_limit, number_or_unset, "-1"), .max = 255,                             \
      .help = "What high priority may send in a row on " ports ", in 4 KiB; 255 for no limit."},    \
-    {QOS(prefix, kind, vlarb_high, text, NULL),                                                    \
+    {QOS(prefix, kind, vlarb_high, arbitration, NULL),                                             \
      .help = "The high-priority table of " ports ", as LANE:WEIGHT,..."},                          \
-    {QOS(prefix, kind, vlarb_low, text, NULL),                                                     \
+    {QOS(prefix, kind, vlarb_low, arbitration, NULL),                                              \
      .help = "The low-priority table of " ports ", likewise."},                                    \
-    {QOS(prefix, kind, sl2vl, text, NULL),                                                         \
+    {QOS(prefix, kind, sl2vl, lanes, NULL),                                                        \
      .help = "The lanes of the 16 service levels on " ports "; 15 drops."}
 // clang-format on
 
@@ -111,7 +112,7 @@ static const Option rows[] = {
      .effect = EFFECT_AT_RESTART, .help = "The upper half of every port's GID."},
     {SETTING(lmc, number, "0"), .max = 7, FLAG('l', "lmc", "N"), .effect = EFFECT_AT_RESTART,
      .help = "Give each host port 2^N LIDs. Changing it renumbers the fabric."},
-    {SETTING(lmc_esp0, yes_no, "FALSE"), .effect = EFFECT_AT_RESTART, .support = SUPPORT_NONE,
+    {SETTING(lmc_esp0, yes_no, "FALSE"), .effect = EFFECT_AT_RESTART,
      .help = "Give a switch's enhanced port 0 as many LIDs as a host port."},
     {SETTING(reassign_lids, yes_no, "FALSE"), SWITCH('r', "reassign_lids", "TRUE"),
      .effect = EFFECT_AT_RESTART,
@@ -144,13 +145,11 @@ static const Option rows[] = {
     {SETTING(m_key, hex, "0"), .secret = true, .effect = EFFECT_ON_DEVICES,
      .help = "The key without which no port can be reconfigured; 0 for none."},
     {SETTING(m_key_lease_period, number, "0"), .max = UINT16_MAX, .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE,
      .help = "Seconds without the key after which a port drops its protection; 0 for never."},
     {SETTING(m_key_protection_level, number, "0"), .max = 3, .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE,
      .help = "Without the key: 0 anyone reads, the key too; 1 anyone reads the rest; 2 and 3 "
              "nobody reads."},
-    {SETTING(m_key_lookup, yes_no, "TRUE"), .support = SUPPORT_NONE,
+    {SETTING(m_key_lookup, yes_no, "TRUE"),
      .help = "Try the keys that were saved for a port, and not m_key alone."},
 
     {.heading = "Sweeping",
@@ -219,12 +218,12 @@ static const Option rows[] = {
      FLAG('P', "Pconfig", "FILE"),
      .help = "The partitions and their members."},
     {SETTING(part_enforce, choice, "both"), .choices = enforcements,
-     FLAG('Z', "part_enforce", "WAY"), .effect = EFFECT_ON_DEVICES, .support = SUPPORT_NONE,
+     FLAG('Z', "part_enforce", "WAY"), .effect = EFFECT_ON_DEVICES,
      .help = "Which way switch ports that face hosts check keys: both, in, out or off."},
     {SETTING(no_partition_enforcement, yes_no, "FALSE"), SWITCH('N', "no_part_enforce", "TRUE"),
-     .effect = EFFECT_ON_DEVICES, .support = SUPPORT_NONE, .help = "The same as part_enforce off."},
+     .effect = EFFECT_ON_DEVICES, .help = "The same as part_enforce off."},
     {SETTING(allow_both_pkeys, yes_no, "FALSE"), SWITCH('W', "allow_both_pkeys", "TRUE"),
-     .effect = EFFECT_ON_DEVICES, .support = SUPPORT_NONE,
+     .effect = EFFECT_ON_DEVICES,
      .help = "Let a port hold the full and the limited key of a partition."},
     {NEEDLESS("keep_pkey_indexes", "TRUE"), .help = "A key never moves to another index."},
 
@@ -232,19 +231,17 @@ static const Option rows[] = {
      SETTING(qos, yes_no, "FALSE"),
      SWITCH('Q', "qos", "TRUE"),
      .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE,
      .help = "Write the lane tables below, and use the policy file."},
     {SETTING(qos_policy_file, text, OPENSM_DIR "/qos-policy.conf"),
-     FLAG('Y', "qos_policy_file", "FILE"), .support = SUPPORT_NONE,
-     .help = "Which paths get which service level."},
+     FLAG('Y', "qos_policy_file", "FILE"), .help = "Which paths get which service level."},
     QOS_ROWS("qos_", all, "ports"),
     QOS_ROWS("qos_ca_", ca, "host ports"),
     QOS_ROWS("qos_sw0_", sw0, "a switch's port 0"),
     QOS_ROWS("qos_swe_", swe, "a switch's other ports"),
     QOS_ROWS("qos_rtr_", rtr, "router ports"),
-    {SETTING(use_optimized_slvl, yes_no, "FALSE"), .support = SUPPORT_NONE,
+    {SETTING(use_optimized_slvl, yes_no, "FALSE"),
      .help = "Write a switch's lane map with one request, where it allows that."},
-    {SETTING(suppress_sl2vl_mad_status_errors, yes_no, "FALSE"), .support = SUPPORT_NONE,
+    {SETTING(suppress_sl2vl_mad_status_errors, yes_no, "FALSE"),
      .help = "Do not log ports that refuse their lane map."},
 
     {.heading = "Requests",
@@ -257,7 +254,6 @@ static const Option rows[] = {
     {SETTING(transaction_timeout, number, "200"), .min = 1, .max = 600000,
      FLAG('t', "timeout", "MS"), .help = "Milliseconds to wait for an answer."},
     {SETTING(long_transaction_timeout, number, "500"), .min = 1, .max = 600000,
-     .support = SUPPORT_NONE,
      .help = "Milliseconds to wait for a switch to take its whole lane map."},
     {SETTING(transaction_retries, number, "3"), .max = 100, FLAG(0, "retries", "N"),
      .help = "Times that an unanswered request is sent again."},
@@ -284,13 +280,12 @@ static const Option rows[] = {
     {SETTING(max_op_vls, number, "5"), .min = 1, .max = 15,
      .help = "Data lanes on links that come up: 1 to 5 stand for 1, 2, 4, 8 and 15."},
     {SETTING(force_link_speed, number, "15"), .max = 15, .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE,
      .help =
          "The speeds up to QDR that ports may train at, as a mask; 15 for all, 0 to leave them."},
     {SETTING(force_link_speed_ext, number, "31"), .max = 31, .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE, .help = "The same from FDR up; 31 for all, 30 for none."},
+     .help = "The same from FDR up; 31 for all, 30 for none."},
     {SETTING(force_link_width, number, "255"), .max = 255, .effect = EFFECT_ON_DEVICES,
-     .support = SUPPORT_NONE, .help = "The same for widths; 255 for all."},
+     .help = "The same for widths; 255 for all."},
     {IGNORED("fdr10", "1"),
      .help = "FDR10 needs a vendor's attribute, so ports keep their own setting."},
 
@@ -482,5 +477,6 @@ SmConfig *sm_config_new(void)
 
 void sm_config_free(SmConfig *config)
 {
+    g_clear_pointer(&config->policy, policy_unref);
     options_free(&sm_options, config);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/option.h"
+#include "policy/policy.h"
 
 typedef enum { CONSOLE_OFF, CONSOLE_LOCAL, CONSOLE_LOOPBACK, CONSOLE_SOCKET } ConsoleMode;
 
@@ -9,7 +10,7 @@ typedef enum { ENFORCE_OFF, ENFORCE_IN, ENFORCE_OUT, ENFORCE_BOTH } Enforcement;
 
 /* The qos_ keys for one kind of port. */
 typedef struct {
-    uint64_t max_vls, high_limit;
+    uint64_t high_limit;
     char *vlarb_high, *vlarb_low, *sl2vl;
 } QosKeys;
 
@@ -71,6 +72,8 @@ typedef struct {
 
     unsigned console;
     uint64_t console_port;
+
+    Policy *policy; /* what the partition and QoS settings come to; NULL for the default */
 } SmConfig;
 
 extern const OptionTable sm_options;

@@ -1,11 +1,13 @@
 #include "sm/config_load.h"
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/option_file.h"
 #include "fabric/topology_file.h"
 #include "sm/idle_settings.h"
+#include "sm/keyring.h"
+#include "sm/policy_store.h"
 
+#define DEFAULT_STATE_FOLDER "/var/cache/opensm"
 #define DEFAULT_CONFIG_FILE OPENSM_DIR "/opensm.conf"
 
 static bool read_file(LoadedConfig *loaded, IdleSettings *idle, const char *chosen_path,
@@ -18,27 +20,19 @@ static bool read_file(LoadedConfig *loaded, IdleSettings *idle, const char *chos
                              idle, error);
 }
 
-/* Carrying on without them would put every tenant in one partition, or leave every port unlocked.
- */
-static bool check_no_isolation_is_asked_for(const SmConfig *config, GError **error)
+const char *sm_state_folder(void)
 {
-    if (config->m_key)
-        return error_set(error, ERR_INVALID,
-                         "m_key is set, but tacet-sm cannot protect ports with it");
-    if (!g_file_test(config->partition_config_file, G_FILE_TEST_EXISTS))
-        return true;
-    g_autofree char *text =
-        file_read_text(config->partition_config_file, OPTION_FILE_MAX_BYTES, error);
-    if (!text)
-        return false;
-    Lines lines = {.rest = text};
-    for (const char *line; (line = lines_next(&lines));)
-        if (*line && *line != '#')
-            return error_set(error, ERR_INVALID,
-                             "%s:%u: tacet-sm has the default partition alone, and would not "
-                             "isolate these; if that is acceptable, pass -P /dev/null",
-                             config->partition_config_file, lines.number);
-    return true;
+    const char *folder = g_getenv("OSM_CACHE_DIR");
+    return folder && *folder ? folder : DEFAULT_STATE_FOLDER;
+}
+
+static bool load_policy(LoadedConfig *loaded, GError **error)
+{
+    SmConfig *config = loaded->config;
+    keyring_warn_if_exposed(loaded->from_file, loaded->path, loaded->warnings);
+    config->policy = policy_load(config, loaded->warnings, error);
+    return config->policy &&
+           policy_check_none_vanished(config, sm_state_folder(), config->guid, error);
 }
 
 static bool is_overtaken(const Flag *flag, const SmConfig *earlier, const SmConfig *from_file)
@@ -70,8 +64,7 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
         if (!is_overtaken(&g_array_index(flags, Flag, i), earlier, loaded->from_file))
             g_array_append_val(loaded->flags, g_array_index(flags, Flag, i));
     loaded->config = options_copy(&sm_options, loaded->from_file);
-    if (!flags_apply(loaded->flags, loaded->config, error) ||
-        !check_no_isolation_is_asked_for(loaded->config, error))
+    if (!flags_apply(loaded->flags, loaded->config, error) || !load_policy(loaded, error))
         return NULL;
 
     const char *expected = loaded->config->expected_topology_file;

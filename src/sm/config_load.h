@@ -22,3 +22,6 @@ typedef struct {
 LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError **error);
 void loaded_config_free(LoadedConfig *loaded);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(LoadedConfig, loaded_config_free)
+
+/* OSM_CACHE_DIR, or its default. */
+const char *sm_state_folder(void);

@@ -2,8 +2,10 @@
 
 #include <string.h>
 
+#include "sm/lane_tables.h"
 #include "sm/manager.h"
 #include "sm/multicast_tables.h"
+#include "sm/partition_keys.h"
 
 static bool copy(uint8_t *out, const void *bytes, size_t size)
 {
@@ -82,6 +84,14 @@ bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned a
         return read_unicast(device, index, out);
     case ATTR_MFT:
         return read_multicast(manager, device, index, out);
+    case ATTR_PKEY_TABLE:
+        return partition_keys_block(port, index, out);
+    case ATTR_SL2VL:
+        if (!device_is_switch(device))
+            return index == 0 && lane_tables_map(plan, port, port, out);
+        return index <= device->n_ports && lane_tables_map(plan, &device->ports[index], port, out);
+    case ATTR_VL_ARBITRATION:
+        return lane_tables_arbitration(plan, port, index, out);
     default:
         return false;
     }

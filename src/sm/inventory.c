@@ -6,6 +6,8 @@ static void device_free(void *data)
 {
     Device *device = data;
     device_forget_tables(device);
+    for (unsigned number = 0; number <= device->n_ports; number++)
+        g_free(device->ports[number].keys);
     g_free(device->description);
     g_free(device);
 }
@@ -88,6 +90,7 @@ Device *inventory_add(Inventory *inventory, const uint8_t *node_info)
     }
     g_ptr_array_add(inventory->devices, device);
     g_hash_table_insert(inventory->by_guid, &device->guid, device);
+    device->lane.node = device->guid;
     inventory->n_switches += device_is_switch(device);
     inventory->n_ports += n_ports + 1U;
     inventory->changed = inventory->paths_are_stale = true;

@@ -6,22 +6,25 @@
 
 typedef struct Device Device;
 typedef struct DevicePort DevicePort;
+typedef struct KeyTable KeyTable;
 
 struct DevicePort {
-    uint8_t info[SMP_DATA_SIZE]; /* PortInfo */
+    uint8_t info[SMP_DATA_SIZE]; /* PortInfo, less its M_Key */
     Device *device;
     DevicePort *peer;
     Device *peer_device; /* this and peer_number spare the walks over all ports a cache miss each */
     DevicePort *claim;   /* what a probe found behind it, until that end confirms it */
     Guid guid;           /* of an end port */
-    Guid expected; /* the switch that last claimed it, and so the likely target of its probe */
+    Guid expected;  /* the switch that last claimed it, and so the likely target of its probe */
+    uint64_t m_key; /* of an end port, as far as is known */
+    KeyTable *keys; /* its P_Key table; NULL if not known */
+    uint32_t lanes_digest; /* of the lane tables that it was given; 0 for none */
     uint32_t challenged_in;
     uint8_t number, peer_number;
     bool is_read : 1;
     bool needs_probe : 1;
     bool just_linked : 1; /* by the probe that found its device, so it needs none of its own */
     bool needs_sm_query : 1;
-    bool has_default_key : 1;
     bool is_configured : 1;
     bool has_reregistered : 1;
 };
@@ -58,6 +61,7 @@ struct Device {
 
     uint8_t switch_info[SMP_DATA_SIZE];
     bool was_live;
+    unsigned n_lanes_unfinished; /* runs of requests for lane tables */
     InstalledTable unicast;
     GPtrArray *multicast; /* what its MFT holds, by block and position; NULL where unknown */
     unsigned n_multicast_unanswered;
@@ -122,6 +126,12 @@ static inline bool device_port_is_end_port(const DevicePort *port)
     return !device_is_switch(port->device) || port->number == 0;
 }
 
+/* The port that holds this one's address and M_Key. */
+static inline const DevicePort *device_port_end(const DevicePort *port)
+{
+    return device_is_switch(port->device) ? port->device->ports : port;
+}
+
 static inline bool device_port_is_trunk(const DevicePort *port)
 {
     return port->peer && device_is_switch(port->device) && device_is_switch(port->peer->device);
@@ -135,7 +145,7 @@ static inline PortState device_port_state(const DevicePort *port)
 /* The PortInfo whose capability masks hold for this port. */
 static inline const uint8_t *device_port_capabilities(const DevicePort *port)
 {
-    return device_is_switch(port->device) ? port->device->ports[0].info : port->info;
+    return device_port_end(port)->info;
 }
 
 static inline bool device_port_can(const DevicePort *port, uint32_t capability)

@@ -75,7 +75,8 @@ static RequestLimits request_limits(const SmConfig *config)
     uint64_t window = config->max_wire_smps ? config->max_wire_smps : MOST_REQUESTS_IN_FLIGHT;
     return (RequestLimits){
         (unsigned)MIN(window, MOST_REQUESTS_IN_FLIGHT), (unsigned)config->max_wire_smps_per_device,
-        (unsigned)config->transaction_timeout, (unsigned)config->transaction_retries};
+        (unsigned)config->transaction_timeout, (unsigned)config->transaction_retries,
+        (unsigned)config->long_transaction_timeout};
 }
 
 static SaSettings sa_settings(const SmConfig *config)
@@ -98,6 +99,8 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     subnet->inventory.device_lost = on_device_lost;
     subnet->inventory.listener = manager;
     troubles_init(&subnet->troubles, &subnet->inventory, setup->clock, setup->log);
+    policy_store_init(&subnet->policies, setup->state_folder, setup->port_guid);
+    keyring_init(&subnet->keyring, setup->state_folder, setup->port_guid);
 
     manager->transport = setup->transport;
     manager->registry = registry_new(setup->clock, setup->log, on_registry_changed, manager);
@@ -128,12 +131,25 @@ static bool read_state(Manager *manager, const ManagerSetup *setup, GError **err
                           setup->config->reassign_lids, setup->clock, setup->log, error);
 }
 
+bool manager_prepare(Manager *manager, const SmConfig *config, GError **error)
+{
+    Subnet *subnet = &manager->subnet;
+    if (!policy_store_check(&subnet->policies, config, error) ||
+        !keyring_add(&subnet->keyring, config, error))
+        return false;
+    requests_set_spare_keys(subnet->requests, subnet->keyring.keys, subnet->keyring.n_to_try);
+    return true;
+}
+
 Manager *manager_new(const ManagerSetup *setup, GError **error)
 {
     g_autoptr(Manager) manager = g_new0(Manager, 1);
     assemble(manager, setup);
-    if (!read_state(manager, setup, error))
+    if (!read_state(manager, setup, error) ||
+        !keyring_load(&manager->subnet.keyring, setup->config, setup->log, error) ||
+        !manager_prepare(manager, setup->config, error))
         return NULL;
+    policy_store_adopt(&manager->subnet.policies, setup->config, setup->log);
     if (manager->hold.is_on)
         log_line(setup->log, LEVEL_MILESTONE,
                  "Starting under hold: new equipment waits for \"tacet fabric admit\"");
@@ -156,6 +172,8 @@ void manager_free(Manager *manager)
     sa_free(manager->sa);
     registry_store_clear(&manager->store);
     registry_free(manager->registry);
+    policy_store_clear(&manager->subnet.policies);
+    keyring_clear(&manager->subnet.keyring);
     troubles_clear(&manager->subnet.troubles);
     inventory_clear(&manager->subnet.inventory);
     g_free(manager);
@@ -173,6 +191,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
 {
     Subnet *subnet = &manager->subnet;
     bool must_rewrite = changes_ports(subnet->config, config);
+    bool has_new_policy = policy_store_adopt(&subnet->policies, config, subnet->log);
     bool keeps_interval = subnet->config->sweep_interval == config->sweep_interval;
     SaSettings settings = sa_settings(config);
     subnet->config = config;
@@ -185,7 +204,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     if (manager->election.state == SM_MASTER)
         scheduler_request(&manager->scheduler,
                           (SweepOrder){.look = must_rewrite ? LOOK_AT_EVERY_PORT : LOOK_AT_SWITCHES,
-                                       .replans = must_rewrite,
+                                       .replans = must_rewrite || has_new_policy,
                                        .rewrites_ports = must_rewrite});
 }
 

@@ -33,6 +33,9 @@ Manager *manager_new(const ManagerSetup *setup, GError **error);
 void manager_free(Manager *manager);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Manager, manager_free)
 
+/* Refuses settings that would drop the partitions unasked, and stores a new M_Key. It must pass
+ * before manager_configure is given another policy or key. */
+bool manager_prepare(Manager *manager, const SmConfig *config, GError **error);
 /* Takes new settings, of which those that need a restart must be as they were. */
 void manager_configure(Manager *manager, const SmConfig *config);
 

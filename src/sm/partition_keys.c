@@ -2,95 +2,386 @@
 
 #include <string.h>
 
+#include "policy/key_slots.h"
+
 #define WHAT "its partition keys"
 
-static void ask_for_block(Rollout *rollout, DevicePort *port, uint32_t block);
+enum { MOST_SLOTS = 1024, MOST_COMPLAINTS = 5 };
+enum { ENFORCES_OUTBOUND = 1, ENFORCES_INBOUND = 2 };
 
-static bool prepare_write(const Request *request, uint8_t *mad)
+struct KeyTable {
+    KeySlots slots;
+    /* The end port whose keys it has been given; GUID_NONE while it is as it was read. */
+    Guid assigned_for;
+    /* Requests that failed or were cancelled stay counted, and then nothing here is believed. */
+    unsigned n_unanswered;
+    uint16_t keys[];
+};
+
+static size_t capacity_of(const DevicePort *port)
 {
-    const Rollout *rollout = request->owner;
-    const DevicePort *port = request->subject;
-    if (!subnet_address(rollout->subnet, port, mad, METHOD_SET, ATTR_PKEY_TABLE, request->index))
+    size_t stated = device_port_is_end_port(port)
+                        ? MAX(port->device->pkey_capacity, 1)
+                        : get16(port->device->switch_info, SWITCH_PKEY_CAPACITY);
+    return MIN(stated, MOST_SLOTS);
+}
+
+static uint32_t blocks_in(size_t n_slots)
+{
+    return (uint32_t)((n_slots + PKEY_BLOCK_SIZE - 1) / PKEY_BLOCK_SIZE);
+}
+
+static void start_table(DevicePort *port, size_t n_slots)
+{
+    g_free(port->keys);
+    port->keys = g_malloc0(sizeof(KeyTable) + blocks_in(n_slots) * SMP_DATA_SIZE);
+    port->keys->slots = (KeySlots){port->keys->keys, n_slots, 0};
+}
+
+static bool is_known(const DevicePort *port)
+{
+    return port->keys && !port->keys->n_unanswered;
+}
+
+static bool is_whole(const DevicePort *port)
+{
+    return is_known(port) && port->keys->slots.n_slots == capacity_of(port);
+}
+
+static bool is_as_from_factory(const KeyTable *table)
+{
+    for (size_t i = 1; i < table->slots.n_slots; i++)
+        if (table->keys[i] & PKEY_BASE)
+            return false;
+    return table->keys[0] == PKEY_DEFAULT;
+}
+
+static bool shows_isolation(const KeyTable *table)
+{
+    for (size_t i = 0; i < table->slots.n_slots; i++)
+        if (table->keys[i] & PKEY_BASE && table->keys[i] != PKEY_DEFAULT)
+            return true;
+    return false;
+}
+
+static void encode_block(const KeyTable *table, size_t block, uint8_t *data)
+{
+    for (unsigned i = 0; i < PKEY_BLOCK_SIZE; i++)
+        put(data, WORD_AT(i), table->keys[block * PKEY_BLOCK_SIZE + i]);
+}
+
+bool partition_keys_block(const DevicePort *port, unsigned block, uint8_t *data)
+{
+    if (!is_known(port) || block >= blocks_in(capacity_of(port)))
         return false;
-    memcpy(mad + SMP_DATA_AT, g_hash_table_lookup(rollout->key_blocks, port), SMP_DATA_SIZE);
+    memset(data, 0, SMP_DATA_SIZE);
+    if (block < blocks_in(port->keys->slots.n_slots))
+        encode_block(port->keys, block, data);
     return true;
 }
 
-static void finish_write(const Request *request, const uint8_t *data, unsigned status)
+/* A request's index is the block. */
+static bool prepare(const Request *request, uint8_t *mad, unsigned method)
+{
+    const Rollout *rollout = request->owner;
+    const DevicePort *port = request->subject;
+    uint32_t number = device_is_switch(port->device) ? port->number : 0;
+    return subnet_address(rollout->subnet, port, mad, method, ATTR_PKEY_TABLE,
+                          number << 16 | request->index);
+}
+
+static void ask(Rollout *rollout, const RequestKind *kind, DevicePort *port, uint32_t block)
+{
+    port->keys->n_unanswered++;
+    subnet_ask(rollout->subnet, kind, rollout, port, block);
+}
+
+static bool take_answer(const Request *request, unsigned status)
 {
     DevicePort *port = request->subject;
-    port->has_default_key = data != NULL;
-    if (!data)
+    if (status == STATUS_OK)
+        port->keys->n_unanswered--;
+    else
         rollout_port_failed(request->owner, port, WHAT, status);
+    return status == STATUS_OK;
+}
+
+static unsigned enforcement_asked_for(const SmConfig *config)
+{
+    static const unsigned bits[] = {[ENFORCE_IN] = ENFORCES_INBOUND,
+                                    [ENFORCE_OUT] = ENFORCES_OUTBOUND,
+                                    [ENFORCE_BOTH] = ENFORCES_INBOUND | ENFORCES_OUTBOUND};
+    return config->no_partition_enforcement ? 0 : bits[config->part_enforce];
+}
+
+/* The switch port that is to check an end port's packets, or NULL. */
+static DevicePort *guard_of(const Rollout *rollout, const Policy *policy, const Port *end)
+{
+    if (policy->partitions->is_blank || end->peer == NO_ID ||
+        !port_on_switch(rollout->snap, port_peer(rollout->snap, end)) ||
+        !enforcement_asked_for(rollout->subnet->config))
+        return NULL;
+    return rollout_device_port(rollout, port_peer(rollout->snap, end));
+}
+
+static void read_table(Rollout *rollout, DevicePort *port, size_t n_slots);
+
+/* Without partitions one block is read, which is enough to see that a port has never had any. */
+static void review(Rollout *rollout, DevicePort *port)
+{
+    PolicyStore *policies = &rollout->subnet->policies;
+    if (!policies->configured->partitions->is_blank || !device_port_is_end_port(port) ||
+        is_as_from_factory(port->keys))
+        return;
+    if (!is_whole(port)) {
+        read_table(rollout, port, capacity_of(port));
+        return;
+    }
+    bool is_live = rollout_planned_port(rollout, port)->live;
+    if (!shows_isolation(port->keys) || !(is_live || policies->is_taking_over))
+        return;
+    policies->must_inherit = true;
+    if (is_live && port->peer && device_is_switch(port->peer->device) && capacity_of(port->peer) &&
+        !port->peer->keys)
+        read_table(rollout, port->peer, capacity_of(port->peer));
 }
 
 static bool prepare_read(const Request *request, uint8_t *mad)
 {
-    const Rollout *rollout = request->owner;
-    return subnet_address(rollout->subnet, request->subject, mad, METHOD_GET, ATTR_PKEY_TABLE,
-                          request->index);
-}
-
-/* n_slots if there is none. */
-static unsigned slot_with(const uint8_t *block, unsigned n_slots, uint16_t mask, uint16_t key)
-{
-    unsigned slot = 0;
-    while (slot < n_slots && (get16(block, WORD_AT(slot)) & mask) != key)
-        slot++;
-    return slot;
-}
-
-/* A live host stays a limited member if it is one, since its switch may be enforcing that. */
-static bool may_stay_limited(const Rollout *rollout, const DevicePort *port)
-{
-    return port != rollout->subnet->inventory.own_port && port->number != 0 &&
-           device_port_state(port) == PORT_ACTIVE;
+    return prepare(request, mad, METHOD_GET);
 }
 
 static void finish_read(const Request *request, const uint8_t *data, unsigned status)
 {
-    static const RequestKind write = {prepare_write, finish_write, false};
-    Rollout *rollout = request->owner;
     DevicePort *port = request->subject;
-    if (!data) {
-        rollout_port_failed(rollout, port, WHAT, status);
+    if (!take_answer(request, status))
         return;
-    }
-    unsigned n_left = MAX(port->device->pkey_capacity, 1U) - request->index * PKEY_BLOCK_SIZE;
-    unsigned n_slots = MIN(n_left, PKEY_BLOCK_SIZE);
-    unsigned slot = slot_with(data, n_slots, UINT16_MAX, PKEY_BASE);
-    port->has_default_key = slot_with(data, n_slots, UINT16_MAX, PKEY_DEFAULT) < n_slots ||
-                            (slot < n_slots && may_stay_limited(rollout, port));
-    if (port->has_default_key)
-        return;
+    size_t first = (size_t)request->index * PKEY_BLOCK_SIZE;
+    for (unsigned i = 0; i < PKEY_BLOCK_SIZE && first + i < port->keys->slots.n_slots; i++)
+        port->keys->keys[first + i] = get16(data, WORD_AT(i));
+    if (is_known(port))
+        review(request->owner, port);
+}
 
-    if (slot == n_slots)
-        slot = slot_with(data, n_slots, PKEY_BASE, 0);
-    if (slot < n_slots) {
-        uint8_t *block = g_memdup2(data, SMP_DATA_SIZE);
-        put(block, WORD_AT(slot), PKEY_DEFAULT);
-        g_hash_table_insert(rollout->key_blocks, port, block);
-        subnet_ask(rollout->subnet, &write, rollout, port, request->index);
-    } else if (n_left > n_slots) {
-        ask_for_block(rollout, port, request->index + 1);
-    } else {
-        rollout_port_failed(rollout, port, "a key, as its table is full,", STATUS_BAD_VALUE);
+static void read_table(Rollout *rollout, DevicePort *port, size_t n_slots)
+{
+    static const RequestKind kind = {prepare_read, finish_read, false};
+    start_table(port, n_slots);
+    for (uint32_t block = 0; block < blocks_in(n_slots); block++)
+        ask(rollout, &kind, port, block);
+}
+
+static void read_missing(Rollout *rollout)
+{
+    const Snapshot *snap = rollout->snap;
+    const Policy *policy = policy_in_force(&rollout->subnet->policies);
+    bool is_blank = policy->partitions->is_blank;
+    for (size_t i = 0; i < snap->n_end_ports; i++) {
+        const Port *end = &snap->ports[snap->end_ports[i]];
+        DevicePort *port = rollout_device_port(rollout, end);
+        if (!end->served)
+            continue;
+        if (is_blank ? !is_known(port) : !is_whole(port))
+            read_table(rollout, port,
+                       MIN(capacity_of(port), is_blank ? PKEY_BLOCK_SIZE : SIZE_MAX));
+        DevicePort *guard = guard_of(rollout, policy, end);
+        if (guard && device_port_state(guard) > PORT_INIT && capacity_of(guard) && !is_whole(guard))
+            read_table(rollout, guard, capacity_of(guard));
     }
 }
 
-static void ask_for_block(Rollout *rollout, DevicePort *port, uint32_t block)
+void partition_keys_read(Rollout *rollout)
 {
-    static const RequestKind read = {prepare_read, finish_read, false};
-    subnet_ask(rollout->subnet, &read, rollout, port, block);
+    PolicyStore *policies = &rollout->subnet->policies;
+    const KeyTable *own = rollout->subnet->inventory.own_port->keys;
+    policies->is_taking_over = !own || !own->assigned_for;
+    policies->must_inherit |= policies->is_taking_over && policies->inherited;
+    read_missing(rollout);
+}
+
+static bool holds(const KeyTable *table, uint16_t key)
+{
+    for (size_t i = 0; i < table->slots.n_slots; i++)
+        if (table->keys[i] == key)
+            return true;
+    return false;
+}
+
+/* Root on a host can write its own table, so a key counts only if its switch lets it pass. */
+static void describe_keys(const DevicePort *port, GString *text)
+{
+    const DevicePort *guard = port->peer;
+    bool is_guarded = guard && is_known(guard) && !device_port_is_end_port(guard) &&
+                      get8(guard->info, PORT_PKEY_ENFORCEMENT);
+    for (size_t i = 0; i < port->keys->slots.n_slots; i++) {
+        uint16_t key = port->keys->keys[i];
+        if (key & PKEY_BASE && (!is_guarded || holds(guard->keys, key)))
+            g_string_append_printf(text, "0x%04x, ipoib%s : " GUID_FMT "=%s;\n", key & PKEY_BASE,
+                                   i ? "" : ", indx0", port->guid,
+                                   key & PKEY_FULL_MEMBER ? "full" : "limited");
+    }
+}
+
+void partition_keys_inherit(Rollout *rollout)
+{
+    static const char closed[] = "Default=0x7fff, ipoib : ;\n";
+    Subnet *subnet = rollout->subnet;
+    PolicyStore *policies = &subnet->policies;
+    if (!policies->must_inherit || !policies->configured->partitions->is_blank)
+        return;
+    policies->must_inherit = false;
+    g_autoptr(GString) text = g_string_new(closed);
+    for (size_t i = 0; i < rollout->snap->n_end_ports; i++) {
+        const Port *end = &rollout->snap->ports[rollout->snap->end_ports[i]];
+        DevicePort *port = rollout_device_port(rollout, end);
+        if (is_known(port) &&
+            (end->live || (policies->is_taking_over && shows_isolation(port->keys))))
+            describe_keys(port, text);
+    }
+    g_clear_pointer(&policies->inherited, policy_unref);
+    policies->inherited = policy_with_partitions(policies->configured, text->str);
+    if (!policies->inherited) /* past a limit */
+        policies->inherited = policy_with_partitions(policies->configured, closed);
+    log_line(subnet->log, LEVEL_MILESTONE,
+             "The fabric is partitioned, but %s is missing or empty. Ports keep the keys that they "
+             "have, and others become limited members of the default partition alone. Restore the "
+             "file and reload; or, to let all ports talk to each other, write in it: %s",
+             subnet->config->partition_config_file, POLICY_FOR_NO_PARTITIONS);
+    read_missing(rollout);
+}
+
+static bool prepare_write(const Request *request, uint8_t *mad)
+{
+    if (!prepare(request, mad, METHOD_SET))
+        return false;
+    encode_block(((const DevicePort *)request->subject)->keys, request->index, mad + SMP_DATA_AT);
+    return true;
+}
+
+static void finish_write(const Request *request, const uint8_t *data G_GNUC_UNUSED, unsigned status)
+{
+    take_answer(request, status);
+}
+
+typedef struct {
+    Rollout *rollout;
+    unsigned n_complaints;
+} Writer;
+
+static void complain(Writer *writer, const DevicePort *port, size_t n_left_out)
+{
+    if (writer->n_complaints++ >= MOST_COMPLAINTS)
+        return;
+    g_autofree char *name = device_port_name(port);
+    log_line(writer->rollout->subnet->log, LEVEL_ERROR,
+             "%s has room for %zu partition keys, so %zu are left out and their traffic is "
+             "dropped%s",
+             name, capacity_of(port), n_left_out,
+             device_port_is_end_port(port) ? "" : "; part_enforce off would let it pass");
+}
+
+static void assign(Writer *writer, DevicePort *port, const Port *end, KeySet set, bool writes_all)
+{
+    static const RequestKind kind = {prepare_write, finish_write, false};
+    KeyTable *table = port->keys;
+    size_t n_blocks = blocks_in(table->slots.n_slots);
+    uint16_t before[MOST_SLOTS];
+    memcpy(before, table->keys, n_blocks * SMP_DATA_SIZE);
+    size_t n_left_out = key_slots_assign(&table->slots, &set, end->live);
+    if (n_left_out)
+        complain(writer, port, n_left_out);
+    table->assigned_for = end->guid;
+    for (size_t block = 0, at = 0; block < n_blocks; block++, at += PKEY_BLOCK_SIZE)
+        if (writes_all || memcmp(before + at, table->keys + at, SMP_DATA_SIZE) != 0)
+            ask(writer->rollout, &kind, port, (uint32_t)block);
+}
+
+/* A port that carries nothing yet is written without being read: its host's keys, without holes. */
+static void start_like(DevicePort *guard, const KeyTable *model)
+{
+    start_table(guard, capacity_of(guard));
+    KeySlots *slots = &guard->keys->slots;
+    for (size_t i = 0; model && i < model->slots.n_used && slots->n_used < slots->n_slots; i++)
+        if (model->keys[i])
+            slots->keys[slots->n_used++] = model->keys[i];
+}
+
+static bool is_set_for(const DevicePort *port, Guid end)
+{
+    return is_known(port) && port->keys->assigned_for == end;
+}
+
+/* The switch's table follows the policy, whatever the host has made of its own. */
+static void write_guard(Writer *writer, DevicePort *guard, const Port *end, KeySet set)
+{
+    bool is_cold = device_port_state(guard) <= PORT_INIT && !is_whole(guard);
+    set.at_index_0 = 0;
+    if (is_cold)
+        start_like(guard, rollout_device_port(writer->rollout, end)->keys);
+    if (is_whole(guard))
+        assign(writer, guard, end, set, is_cold);
+    else
+        writer->rollout->had_setback = true;
+}
+
+static void note_policy(Rollout *rollout)
+{
+    PolicyStore *policies = &rollout->subnet->policies;
+    Policy *policy = rollout->plan->grants->policy;
+    g_autoptr(Policy) last = policies->last_written;
+    policies->last_written = policy_ref(policy);
+    if (!last || last == policy || policy_equal(last, policy))
+        return;
+    for_each_device (device, &rollout->subnet->inventory) {
+        for (DevicePort *port = device->ports; port <= device->ports + device->n_ports; port++) {
+            port->is_configured = false;
+            if (port->keys)
+                port->keys->assigned_for = GUID_NONE;
+        }
+    }
 }
 
 void partition_keys_write(Rollout *rollout)
 {
     const Snapshot *snap = rollout->snap;
+    const Grants *grants = rollout->plan->grants;
+    Writer writer = {rollout, 0};
+    note_policy(rollout);
     for (size_t i = 0; i < snap->n_end_ports; i++) {
-        const Port *planned = &snap->ports[snap->end_ports[i]];
-        DevicePort *port = rollout_device_port(rollout, planned);
-        if (!port->has_default_key && plan_lid(rollout->plan, planned) != LID_NONE)
-            ask_for_block(rollout, port, 0);
+        const Port *end = &snap->ports[snap->end_ports[i]];
+        if (!end->served)
+            continue;
+        DevicePort *port = rollout_device_port(rollout, end);
+        const KeySet *set = grants_keys(grants, snap->end_ports[i]);
+        if (grants->policy->partitions->is_blank ? !is_known(port) : !is_whole(port))
+            rollout->had_setback = true; /* a read failed, or a reload came after the reads */
+        else if (!is_set_for(port, end->guid))
+            assign(&writer, port, end, *set, false);
+        DevicePort *guard = guard_of(rollout, grants->policy, end);
+        if (guard && capacity_of(guard) && !is_set_for(guard, end->guid))
+            write_guard(&writer, guard, end, *set);
     }
+}
+
+static bool is_guard(const Rollout *rollout, const DevicePort *port)
+{
+    return port->peer && device_port_is_end_port(port->peer) && capacity_of(port) &&
+           guard_of(rollout, rollout->plan->grants->policy,
+                    rollout_planned_port(rollout, port->peer));
+}
+
+bool partition_keys_are_set(const Rollout *rollout, const DevicePort *port)
+{
+    if (device_port_is_end_port(port))
+        return is_set_for(port, port->guid);
+    return !is_guard(rollout, port) || is_set_for(port, port->peer->guid);
+}
+
+unsigned partition_keys_enforcement(const Rollout *rollout, const DevicePort *port)
+{
+    if (is_guard(rollout, port))
+        return enforcement_asked_for(rollout->subnet->config);
+    bool is_left_alone =
+        rollout->plan->grants->policy->partitions->is_blank && device_port_state(port) > PORT_INIT;
+    return is_left_alone ? get8(port->info, PORT_PKEY_ENFORCEMENT) : 0;
 }

@@ -1,5 +1,6 @@
 #include "sm/planning.h"
 
+#include "sm/lane_tables.h"
 #include "sm/unicast_tables.h"
 
 enum { MOST_THREADS_UNASKED = 16 };
@@ -17,11 +18,14 @@ void planning_init(Planning *planning, const Rollout *rollout, Snapshot *snap, L
                                       .installed = planning->installed,
                                       .machine.n_threads = n_threads,
                                       .lmc = (uint8_t)config->lmc};
+    planning->request.policy = policy_ref(policy_in_force(&rollout->subnet->policies));
+    planning->request.n_classes = lane_tables_classes(planning->request.policy);
 }
 
 void planning_clear(Planning *planning)
 {
     g_free(planning->installed);
+    g_clear_pointer(&planning->request.policy, policy_unref);
     g_clear_error(&planning->error);
     g_clear_pointer(&planning->plan, plan_unref);
     g_clear_pointer(&planning->writes, g_array_unref);

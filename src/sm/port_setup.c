@@ -2,18 +2,43 @@
 
 #include <string.h>
 
-enum { DOWN_STATE_POLLING = 2, VL_CODE_15_LANES = 5 };
+#include "sm/partition_keys.h"
+
+enum { DOWN_STATE_POLLING = 2, VL_CODE_15_LANES = 5, NO_EXTENDED_SPEEDS = 30 };
 
 static void describe_address(const Rollout *rollout, const DevicePort *port, uint8_t *info)
 {
     const SmConfig *config = rollout->subnet->config;
     const Plan *plan = rollout->plan;
+    const Port *planned = rollout_planned_port(rollout, port);
+    put(info, PORT_M_KEY, config->m_key);
+    put(info, PORT_M_KEY_LEASE, config->m_key_lease_period);
+    put(info, PORT_M_KEY_PROTECTION, config->m_key ? config->m_key_protection_level : 0);
     put(info, PORT_GID_PREFIX, config->subnet_prefix);
-    put(info, PORT_LID, plan_lid(plan, rollout_planned_port(rollout, port)));
-    put(info, PORT_LMC, port->number == 0 ? 0 : plan->addresses->lmc);
+    put(info, PORT_LID, plan_lid(plan, planned));
+    put(info, PORT_LMC,
+        port_lmc(plan->addresses, plan->snap, (PortId)(planned - plan->snap->ports)));
     put(info, PORT_SM_LID, plan->addresses->lid_of_port[plan->snap->own_port]);
     put(info, PORT_SM_SL, config->sm_sl);
     put(info, PORT_SUBNET_TIMEOUT, config->subnet_timeout);
+}
+
+static unsigned lane_code(const SmConfig *config, const DevicePort *port)
+{
+    const DevicePort *far = port->peer;
+    uint64_t code = get8(port->info, PORT_OPERATIONAL_VLS);
+    if (far && device_port_state(port) == PORT_INIT) {
+        code = MIN(get8(port->info, PORT_VL_CAPACITY), get8(far->info, PORT_VL_CAPACITY));
+        code = MIN(code, config->max_op_vls);
+        if (device_port_state(far) > PORT_INIT && get8(far->info, PORT_OPERATIONAL_VLS))
+            code = get8(far->info, PORT_OPERATIONAL_VLS);
+    }
+    return (unsigned)CLAMP(code, 1, VL_CODE_15_LANES);
+}
+
+uint8_t port_setup_lane_count(const SmConfig *config, const DevicePort *port)
+{
+    return (uint8_t)MIN(1U << (lane_code(config, port) - 1), LANE_DROP);
 }
 
 /* MTU and lanes may change only while the link is in Init. */
@@ -28,18 +53,35 @@ static void describe_link(const Rollout *rollout, const DevicePort *port, uint8_
             is_trunk ? config->head_of_queue_lifetime : config->leaf_head_of_queue_lifetime);
         put(info, PORT_VL_STALL_COUNT,
             is_trunk ? config->vl_stall_count : config->leaf_vl_stall_count);
+        put(info, PORT_PKEY_ENFORCEMENT, partition_keys_enforcement(rollout, port));
     }
     if (device_port_state(port) != PORT_INIT)
         return;
-
-    const uint8_t *far = port->peer->info;
-    uint64_t lanes = MIN(get8(port->info, PORT_VL_CAPACITY), get8(far, PORT_VL_CAPACITY));
-    lanes = MIN(lanes, config->max_op_vls);
-    if (device_port_state(port->peer) > PORT_INIT && get8(far, PORT_OPERATIONAL_VLS))
-        lanes = get8(far, PORT_OPERATIONAL_VLS);
-    put(info, PORT_OPERATIONAL_VLS, CLAMP(lanes, 1, VL_CODE_15_LANES));
+    put(info, PORT_OPERATIONAL_VLS, lane_code(config, port));
     put(info, PORT_NEIGHBOR_MTU, rollout_planned_port(rollout, port)->mtu);
-    put(info, PORT_PKEY_ENFORCEMENT, 0);
+}
+
+/* A choice that the port does not support is left out, lest its link never train again. */
+static void enable(const DevicePort *port, uint8_t *info, Field enabled, Field supported,
+                   uint64_t mask)
+{
+    uint64_t wanted = mask & get8(port->info, supported);
+    if (wanted && wanted != get8(port->info, enabled))
+        put(info, enabled, mask == field_mask(enabled) ? mask : wanted);
+}
+
+/* These hold from the next time that the link trains. */
+static void describe_training(const SmConfig *config, const DevicePort *port, uint8_t *info)
+{
+    enable(port, info, PORT_WIDTH_ENABLED, PORT_WIDTH_SUPPORTED, config->force_link_width);
+    enable(port, info, PORT_SPEED_ENABLED, PORT_SPEED_SUPPORTED, config->force_link_speed);
+    if (!device_port_can(port, CAN_EXTENDED_SPEEDS))
+        return;
+    if (config->force_link_speed_ext != NO_EXTENDED_SPEEDS)
+        enable(port, info, PORT_SPEED_EXT_ENABLED, PORT_SPEED_EXT_SUPPORTED,
+               config->force_link_speed_ext);
+    else if (get8(port->info, PORT_SPEED_EXT_ENABLED))
+        put(info, PORT_SPEED_EXT_ENABLED, NO_EXTENDED_SPEEDS);
 }
 
 static bool must_reregister(const Rollout *rollout, const DevicePort *port)
@@ -56,6 +98,12 @@ static void describe_port(const Rollout *rollout, const DevicePort *port, uint8_
         describe_address(rollout, port, info);
     if (port->peer)
         describe_link(rollout, port, info);
+    const Policy *policy = rollout->plan->grants->policy;
+    if (policy->has_qos && (port->peer || get8(port->device->switch_info, SWITCH_ENHANCED_PORT_0)))
+        put(info, PORT_VL_HIGH_LIMIT,
+            policy->tables[qos_kind(port->device->type, port->number)].high_limit);
+    if (port->peer)
+        describe_training(rollout->subnet->config, port, info);
 }
 
 /* The request's index is the state to move to, or 0 for a Set of the parameters alone. */
@@ -104,7 +152,7 @@ static void take_answer(Rollout *rollout, DevicePort *port, const uint8_t *info,
         rollout_port_failed(rollout, port, wanted ? port_state_name(wanted) : "its address",
                             STATUS_BAD_VALUE);
     } else {
-        memcpy(port->info, info, SMP_DATA_SIZE);
+        keyring_take_port_info(port, info);
         port->is_configured = true;
     }
 }
@@ -133,6 +181,8 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
     DevicePort *port = request->subject;
     bool may_be_fine = request->index || device_port_state(port) == PORT_ACTIVE;
     port->has_reregistered |= data && !request->index;
+    if (data && device_port_is_end_port(port))
+        port->m_key = rollout->subnet->config->m_key; /* which the answer may hide */
     if (data)
         take_answer(rollout, port, data, request->index);
     else if (status != STATUS_SILENCE && may_be_fine)
@@ -143,15 +193,31 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
 
 static const RequestKind set_port = {prepare_set, finish_set, false};
 
+static void warn_if_unlocking(Subnet *subnet, const DevicePort *port)
+{
+    if (subnet->config->m_key || !device_port_is_end_port(port) || !port->m_key ||
+        subnet->keyring.has_warned)
+        return;
+    subnet->keyring.has_warned = true;
+    log_line(subnet->log, LEVEL_MILESTONE, "m_key is 0, so ports that have an M_Key now lose it");
+}
+
 /* A port is set once each time that it comes up, whether or not every field then reads back. */
 static void configure(Rollout *rollout, DevicePort *port)
 {
     if (port->is_configured && holds_address(rollout, port, port->info) &&
         !must_reregister(rollout, port))
         return;
+    if (!partition_keys_are_set(rollout, port)) {
+        port->is_configured = false;
+        return;
+    }
     uint8_t has[SMP_DATA_SIZE], wants[SMP_DATA_SIZE];
     memcpy(has, port->info, sizeof has);
     port_info_make_neutral(has);
+    if (device_port_is_end_port(port))
+        put(has, PORT_M_KEY, port->m_key);
+    warn_if_unlocking(rollout->subnet, port);
     describe_port(rollout, port, wants);
     if (get16(has, PORT_SM_LID) != get16(wants, PORT_SM_LID))
         port->has_reregistered = false;
@@ -163,7 +229,7 @@ static void configure(Rollout *rollout, DevicePort *port)
 static void configure_end_port(Rollout *rollout, PortId id)
 {
     DevicePort *port = rollout_device_port(rollout, &rollout->snap->ports[id]);
-    if (rollout->plan->addresses->lid_of_port[id] != LID_NONE && port->has_default_key)
+    if (rollout->plan->addresses->lid_of_port[id] != LID_NONE)
         configure(rollout, port);
 }
 

@@ -4,6 +4,9 @@
 
 #include "sm/rollout.h"
 
+/* How many data lanes the port has, or will have once its link is Active. */
+uint8_t port_setup_lane_count(const SmConfig *config, const DevicePort *port);
+
 /* Has every port compared with the settings again. */
 void port_setup_forget(Inventory *inventory);
 

@@ -18,10 +18,21 @@ static DevicePort *end_port_of(Device *device, const uint8_t *node_info)
     return &device->ports[device_is_switch(device) ? 0 : get8(node_info, NODE_ENTRY_PORT)];
 }
 
-static bool prepare_own(const Request *request G_GNUC_UNUSED, uint8_t *mad)
+/* Where a port answers any Get, its PortInfo tells its key. Otherwise only an answer does. */
+static void note_key(const Discovery *discovery, DevicePort *end_port)
 {
+    if (!end_port->is_read ||
+        get8(end_port->info, PORT_M_KEY_PROTECTION) >= PROTECTION_REFUSES_READS)
+        end_port->m_key = requests_last_key(discovery->subnet->requests);
+}
+
+static bool prepare_own(const Request *request, uint8_t *mad)
+{
+    const Subnet *subnet = ((const Discovery *)request->owner)->subnet;
     smp_init(mad, METHOD_GET, ATTR_NODE_INFO, 0);
     smp_direct(mad, &(Path){0});
+    put(mad, SMP_M_KEY,
+        keyring_key_for(&subnet->keyring, &subnet->inventory, subnet->keyring.own_port));
     return true;
 }
 
@@ -33,6 +44,7 @@ static void finish_own(const Request *request, const uint8_t *data, unsigned sta
     if (discovery->own_port_is_silent)
         return;
     inventory->own_port = end_port_of(inventory_add(inventory, data), data);
+    note_key(discovery, inventory->own_port);
     inventory_name_end_port(inventory, inventory->own_port, get64(data, NODE_PORT_GUID));
     if (inventory->own_port->number != 0)
         reading_description(discovery, inventory->own_port);
@@ -70,6 +82,7 @@ static void meet_stranger(Discovery *discovery, DevicePort *port, const uint8_t 
 {
     Inventory *inventory = &discovery->subnet->inventory;
     Device *device = inventory_add(inventory, node_info);
+    note_key(discovery, end_port_of(device, node_info));
     inventory_name_end_port(inventory, end_port_of(device, node_info),
                             get64(node_info, NODE_PORT_GUID));
     enter(discovery, port, &device->ports[get8(node_info, NODE_ENTRY_PORT)]);
@@ -136,16 +149,19 @@ static Lane *likely_lane(const Discovery *discovery, const DevicePort *port)
     return target ? &target->lane : NULL;
 }
 
-/* The request's index tells whether it is in a device's lane. The lane for unknown targets is the
- * bottleneck of discovery, so a probe leaves it if its target has become known meanwhile. */
+/* A probe's index. */
+enum { IN_DEVICE_LANE = 1, WITH_IMPORTED_KEY = 2 };
+
+/* The lane for unknown targets is the bottleneck of discovery, so a probe leaves it if its target
+ * has become known meanwhile. */
 static bool prepare_probe(const Request *request, uint8_t *mad)
 {
     const Discovery *discovery = request->owner;
     DevicePort *port = request->subject;
-    Lane *lane = request->index ? NULL : likely_lane(discovery, port);
+    Lane *lane = request->index & IN_DEVICE_LANE ? NULL : likely_lane(discovery, port);
     if (lane) {
         Request moved = *request;
-        moved.index = true;
+        moved.index |= IN_DEVICE_LANE;
         requests_submit(discovery->subnet->requests, lane, moved);
         return false;
     }
@@ -156,6 +172,23 @@ static bool prepare_probe(const Request *request, uint8_t *mad)
     }
     smp_init(mad, METHOD_GET, ATTR_NODE_INFO, 0);
     smp_direct(mad, &path);
+    const Keyring *keyring = &discovery->subnet->keyring;
+    put(mad, SMP_M_KEY,
+        request->index & WITH_IMPORTED_KEY ? keyring_imported_behind(keyring, port)
+                                           : keyring_key_behind(keyring, port));
+    return true;
+}
+
+static bool try_imported_key(const Request *request)
+{
+    Subnet *subnet = ((Discovery *)request->owner)->subnet;
+    uint64_t key = keyring_imported_behind(&subnet->keyring, request->subject);
+    if (!key || request->index & WITH_IMPORTED_KEY ||
+        key == keyring_key_behind(&subnet->keyring, request->subject))
+        return false;
+    Request again = *request;
+    again.index = WITH_IMPORTED_KEY;
+    requests_submit(subnet->requests, NULL, again);
     return true;
 }
 
@@ -164,6 +197,8 @@ static void finish_probe(const Request *request, const uint8_t *data, unsigned s
     Discovery *discovery = request->owner;
     Inventory *inventory = &discovery->subnet->inventory;
     DevicePort *port = request->subject;
+    if (status == STATUS_SILENCE && try_imported_key(request))
+        return;
     TroubleKind trouble = data                       ? vet(discovery, port, data)
                           : status == STATUS_SILENCE ? TROUBLE_SILENT
                                                      : TROUBLE_GARBLED;
@@ -181,6 +216,7 @@ static void finish_probe(const Request *request, const uint8_t *data, unsigned s
     DevicePort *far = &known->ports[get8(data, NODE_ENTRY_PORT)];
     if (!device_is_switch(known) && far != inventory->own_port && (!far->peer || far->peer == port))
         inventory_name_end_port(inventory, far, get64(data, NODE_PORT_GUID));
+    note_key(discovery, end_port_of(known, data));
     meet_again(discovery, port, far);
 }
 
@@ -198,7 +234,7 @@ void probing_behind(Discovery *discovery, DevicePort *port)
     Lane *lane = likely_lane(discovery, port);
     requests_submit(subnet->requests, lane,
                     (Request){was_silent ? &brief : &patient, &subnet->batch, discovery, port,
-                              lane != NULL, NULL});
+                              lane ? IN_DEVICE_LANE : 0, NULL});
 }
 
 /* Returns whether the claim is still open. */

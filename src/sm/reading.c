@@ -106,17 +106,31 @@ static bool matters(const uint8_t *old, const uint8_t *new)
     return false;
 }
 
+/* A lease can run out, and whoever knows the key can change anything. */
+static bool keeps_protection(const DevicePort *port, const uint8_t *info)
+{
+    return get8(info, PORT_M_KEY_PROTECTION) == get8(port->info, PORT_M_KEY_PROTECTION) &&
+           get8(info, PORT_PKEY_ENFORCEMENT) == get8(port->info, PORT_PKEY_ENFORCEMENT) &&
+           (!device_port_is_end_port(port) || get64(info, PORT_M_KEY) == port->m_key);
+}
+
 static void store_port_info(Inventory *inventory, DevicePort *port, const uint8_t *info)
 {
     inventory->changed |= !port->is_read || matters(port->info, info);
     bool is_fresh = port->number == 0 ? get16(info, PORT_LID) != get16(port->info, PORT_LID)
                                       : port_info_state(info) <= PORT_INIT;
-    if (is_fresh)
-        port->is_configured = port->has_default_key = port->has_reregistered = false;
+    if (is_fresh) {
+        port->is_configured = port->has_reregistered = false;
+        port->lanes_digest = 0;
+        g_clear_pointer(&port->keys, g_free);
+    }
     /* A top that a resent Set has put back can hide a reboot; a lost LID cannot. */
     if (is_fresh && port->number == 0)
         device_forget_tables(port->device);
-    memcpy(port->info, info, sizeof port->info);
+    bool lost_protection = port->is_configured && !keeps_protection(port, info);
+    inventory->changed |= lost_protection;
+    port->is_configured &= !lost_protection;
+    keyring_take_port_info(port, info);
     port->is_read = true;
     port->needs_sm_query =
         device_port_is_end_port(port) && device_port_can(port, CAN_MANAGE_SUBNET);
@@ -152,6 +166,28 @@ static void follow_link(Discovery *discovery, DevicePort *port, PortState before
     }
 }
 
+/* At this level a port answers a wrong key too, and hides its own. A request's index counts the
+ * keys that have been tried. Returns whether there is another. */
+static bool try_next_key(const Request *request, const uint8_t *info)
+{
+    Subnet *subnet = ((Discovery *)request->owner)->subnet;
+    DevicePort *port = request->subject;
+    if (!device_port_is_end_port(port) || get64(info, PORT_M_KEY) ||
+        get8(info, PORT_M_KEY_PROTECTION) != PROTECTION_HIDES_KEY)
+        return false;
+    const Keyring *keyring = &subnet->keyring;
+    port->m_key = request->index < keyring->n_to_try    ? keyring->keys[request->index]
+                  : request->index == keyring->n_to_try ? keyring_imported(keyring, port->guid)
+                                                        : 0;
+    if (port->m_key) {
+        subnet_ask(subnet, request->kind, request->owner, port, request->index + 1);
+    } else if (!port->is_read) {
+        g_autofree char *name = device_port_name(port);
+        log_line(subnet->log, LEVEL_INFO, "%s hides its M_Key, which is none of ours", name);
+    }
+    return port->m_key != 0;
+}
+
 static void finish_port(const Request *request, const uint8_t *data, unsigned status)
 {
     Discovery *discovery = request->owner;
@@ -161,6 +197,8 @@ static void finish_port(const Request *request, const uint8_t *data, unsigned st
         read_failed(discovery, port, status);
         return;
     }
+    if (try_next_key(request, data))
+        return;
     PortState before = device_port_state(port), now = port_info_state(data);
     bool leads_on =
         device_is_switch(port->device) ? port->number != 0 : port == inventory->own_port;

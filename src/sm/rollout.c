@@ -5,10 +5,7 @@ enum { FAILURES_BEFORE_ROUTING_AROUND = 2 };
 void rollout_begin(Rollout *rollout, Subnet *subnet, const Snapshot *snap)
 {
     rollout_clear(rollout);
-    *rollout = (Rollout){.subnet = subnet,
-                         .snap = snap,
-                         .devices = g_new(Device *, snap->n_nodes),
-                         .key_blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *rollout = (Rollout){.subnet = subnet, .snap = snap, .devices = g_new(Device *, snap->n_nodes)};
     for (NodeId node = 0; node < snap->n_nodes; node++) {
         rollout->devices[node] = inventory_find(&subnet->inventory, snap->nodes[node].guid);
         rollout->devices[node]->node = node;
@@ -18,7 +15,6 @@ void rollout_begin(Rollout *rollout, Subnet *subnet, const Snapshot *snap)
 void rollout_clear(Rollout *rollout)
 {
     g_free(rollout->devices);
-    g_clear_pointer(&rollout->key_blocks, g_hash_table_unref);
     *rollout = (Rollout){0};
 }
 

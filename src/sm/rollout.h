@@ -7,10 +7,9 @@
 typedef struct {
     Subnet *subnet;
     const Snapshot *snap;
-    Device **devices;       /* by NodeId; valid until a discovery changes the inventory */
-    const Plan *plan;       /* once there is one */
-    bool had_setback;       /* something is not as planned, so another sweep must follow */
-    GHashTable *key_blocks; /* P_Key blocks to be written, by DevicePort */
+    Device **devices; /* by NodeId; valid until a discovery changes the inventory */
+    const Plan *plan; /* once there is one */
+    bool had_setback; /* something is not as planned, so another sweep must follow */
 } Rollout;
 
 /* Borrows snap, which must be the inventory's latest. */

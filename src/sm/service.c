@@ -7,13 +7,13 @@
 #include "sm/console.h"
 #include "transport/umad.h"
 
-#define DEFAULT_STATE_FOLDER "/var/cache/opensm"
 #define PROMPT "tacet $ "
 
 const Command *const service_commands[] = {
     console_control_commands,
     console_growth_commands,
     console_inspect_commands,
+    console_partition_commands,
     NULL,
 };
 
@@ -70,13 +70,8 @@ static bool open_fabric(Service *service, GError **error)
     if (!service->transport)
         return false;
 
-    const char *folder = g_getenv("OSM_CACHE_DIR");
-    ManagerSetup setup = {config,
-                          service->transport,
-                          service->clock,
-                          service->log,
-                          folder && *folder ? folder : DEFAULT_STATE_FOLDER,
-                          port.guid};
+    ManagerSetup setup = {config,       service->transport, service->clock,
+                          service->log, sm_state_folder(),  port.guid};
     service->manager = manager_new(&setup, error);
     return service->manager != NULL;
 }
@@ -157,6 +152,8 @@ static GPtrArray *reload(Service *service, GError **error)
         error_set(error, ERR_INVALID, "%s", loaded->last_typo);
         return NULL;
     }
+    if (!manager_prepare(service->manager, loaded->config, error))
+        return NULL;
     int place = console_place(loaded->config);
     bool moves_console = place != console_place(service->loaded->config);
     Server *console = NULL;

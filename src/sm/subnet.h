@@ -1,7 +1,8 @@
 /* What every stage of a sweep works with. */
 #pragma once
 
-#include "sm/config.h"
+#include "sm/keyring.h"
+#include "sm/policy_store.h"
 #include "sm/troubles.h"
 
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     Inventory inventory;
     Troubles troubles;
     Batch batch; /* the running stage's requests */
+    PolicyStore policies;
+    Keyring keyring;
 } Subnet;
 
 /* Queues a request about a port, which is port 0 for a switch as a whole. */
@@ -31,5 +34,6 @@ static inline bool subnet_address(const Subnet *subnet, const DevicePort *port, 
         return false;
     smp_init(mad, method, attribute, modifier);
     smp_direct(mad, &path);
+    put(mad, SMP_M_KEY, device_port_end(port)->m_key);
     return true;
 }

@@ -1,5 +1,7 @@
 #include "sm/survey.h"
 
+#include "sm/port_setup.h"
+
 typedef struct {
     Subnet *subnet;
     Hold *hold;
@@ -31,6 +33,8 @@ static void draft_end_port(const Survey *survey, const DevicePort *end_port, boo
     port->lid = get16(end_port->info, PORT_LID);
     port->live = live;
     port->guid_capacity = get8(end_port->info, PORT_GUID_CAPACITY);
+    port->takes_lmc = survey->subnet->config->lmc_esp0 &&
+                      get8(end_port->device->switch_info, SWITCH_ENHANCED_PORT_0);
     port->runs_manager = device_port_can(end_port, CAN_MANAGE_SUBNET);
     port->highest_rate_code = rate_code_highest_known(port_info_capabilities_2(end_port->info));
 }
@@ -42,6 +46,7 @@ static void draft_port(const Survey *survey, const DevicePort *source)
     port->rate = link_rate_active(source->info, device_port_capabilities(source));
     port->supported_rate = link_rate_supported(source->info, device_port_capabilities(source));
     port->enabled_rate = link_rate_enabled(source->info, device_port_capabilities(source));
+    port->n_vls = port_setup_lane_count(survey->subnet->config, source);
     port->mtu = mtu_in(source->info, PORT_MTU_CAPACITY);
     if (port->state > PORT_INIT && source->number != 0)
         port->mtu = MIN(port->mtu, mtu_in(source->info, PORT_NEIGHBOR_MTU));

@@ -4,6 +4,7 @@
 #include "plan/lids.h"
 #include "sa/subscriptions.h"
 #include "sm/alias_tables.h"
+#include "sm/lane_tables.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
 #include "sm/planning.h"
@@ -326,17 +327,21 @@ static const struct {
     {PHASE_DISCOVER, IF_DISCOVERING, .run = discover},
     {PHASE_DISCOVER, IF_DISCOVERING, .run = elect},
     {PHASE_DISCOVER, IF_CHANGED, .write = unicast_tables_read},
+    {PHASE_PORTS, IF_CHANGED, .write = partition_keys_read},
+    {PHASE_PORTS, IF_CHANGED, .write = partition_keys_inherit},
     {PHASE_ROUTE, IF_CHANGED, .run = start_planning},
     {PHASE_ROUTE, IF_CHANGED, .run = publish},
     {PHASE_PORTS, IF_CHANGED, .write = partition_keys_write},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_own_address},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_addresses},
+    {PHASE_TABLES, IF_CHANGED, .write = lane_tables_write_live},
     {PHASE_TABLES, IF_CHANGED, .run = set_idle_switches},
     {PHASE_TABLES, IF_CHANGED, .write = unicast_tables_extend},
     {PHASE_TABLES, IF_CHANGED, .run = change_tables},
     {PHASE_TABLES, IF_MULTICAST_CHANGED, .run = write_multicast},
     {PHASE_PORTS, ALWAYS, .run = write_aliases},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_switch_ports},
+    {PHASE_TABLES, IF_CHANGED, .write = lane_tables_write},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
     {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict_duplicates},

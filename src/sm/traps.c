@@ -27,11 +27,12 @@ static const char *meaning_of(unsigned number)
     return "Unknown";
 }
 
-static void repress(Transport *transport, const Mad *trap, Lid source)
+static void repress(Transport *transport, const Mad *trap, Lid source, uint64_t m_key)
 {
     uint8_t bytes[MAD_SIZE] = {0};
     memcpy(bytes, trap->bytes, SMP_DATA_AT + SMP_DATA_SIZE);
     put(bytes, MAD_METHOD, METHOD_TRAP_REPRESS);
+    put(bytes, SMP_M_KEY, m_key);
     Mad reply = {.peer = trap->peer, .length = sizeof bytes, .bytes = bytes};
     reply.peer.lid = source;
     if (source != LID_NONE)
@@ -57,15 +58,17 @@ void traps_receive(Scheduler *scheduler, Transport *transport, const Mad *trap)
     Lid source = trap->peer.lid; /* none for the local port */
     if (source == LID_NONE && own_port)
         source = get16(own_port->info, PORT_LID);
-    repress(transport, trap, source);
+    const Plan *plan = sweep_plan(scheduler->sweep);
+    const Port *port = plan ? plan_port(plan, source) : NULL;
+    const Subnet *subnet = scheduler->subnet;
+    repress(transport, trap, source,
+            keyring_key_for(&subnet->keyring, &subnet->inventory, port ? port->guid : GUID_NONE));
 
     const uint8_t *notice = trap->bytes + SMP_DATA_AT;
     if (scheduler->election->state != SM_MASTER ||
         is_worn_out(scheduler, source, get16(notice, NOTICE_TRAP_NUMBER),
                     get64(trap->bytes, MAD_TID)))
         return;
-    const Plan *plan = sweep_plan(scheduler->sweep);
-    const Port *port = plan ? plan_port(plan, source) : NULL;
     if (port)
         subscriptions_forward(scheduler->registry->subscriptions, notice, port);
     if (!get8(notice, NOTICE_IS_GENERIC))

@@ -1,5 +1,7 @@
 #include "transport/requests.h"
 
+#include <string.h>
+
 /* A TID is a serial number over the slot's index. */
 enum { SLOT_BITS = 8 };
 
@@ -9,7 +11,10 @@ typedef struct {
     Micros sent_at;
     uint32_t tid, modifier;
     uint16_t attribute;
-    unsigned n_tries;
+    uint64_t key;
+    unsigned n_silences, n_spare_keys, timeout_ms;
+    bool is_set;
+    bool checks_target; /* NodeInfo is asked for in place of the Set */
     /* It is lost or its target is dead, and either way it fills no queue. Leaving it out of the
      * overall window keeps a few silent nodes from stalling everything. */
     bool overdue;
@@ -26,6 +31,8 @@ struct Requests {
     Slot *free_slots[MOST_REQUESTS_IN_FLIGHT];
     unsigned n_free, n_in_window;
     uint32_t serial;
+    uint64_t spare_keys[MOST_SPARE_KEYS], last_key;
+    size_t n_spare_keys;
     Lane strangers;
     Lane *first_ready, *last_ready; /* lanes that may send, served in turn */
     Request *spare;
@@ -39,9 +46,9 @@ static Micros overdue_after(const Requests *requests)
 }
 
 /* The kernel reports a timeout first; this is for the failures that it keeps quiet about. */
-static Micros lost_after(const Requests *requests)
+static Micros lost_after(const Slot *slot)
 {
-    return MILLISECONDS(requests->limits.timeout_ms) * 9 / 8;
+    return MILLISECONDS(slot->timeout_ms) * 9 / 8;
 }
 
 static void offer_lane(Requests *requests, Lane *lane)
@@ -84,9 +91,34 @@ static void release(Requests *requests, Slot *slot)
 
 static void finish(Requests *requests, Slot *slot, const uint8_t *data, unsigned status)
 {
+    requests->last_key = slot->key;
     if (!slot->request->batch->cancelled)
         slot->request->kind->finish(slot->request, data, status);
     release(requests, slot);
+}
+
+static void choose_key(const Requests *requests, Slot *slot, uint8_t *bytes)
+{
+    uint64_t prepared = slot->key = get64(bytes, SMP_M_KEY);
+    slot->n_spare_keys = 0;
+    for (size_t i = 0; i < requests->n_spare_keys; i++)
+        if (requests->spare_keys[i] != prepared && ++slot->n_spare_keys == slot->n_silences)
+            slot->key = requests->spare_keys[i];
+    put(bytes, SMP_M_KEY, slot->key);
+}
+
+static void ask_who_is_there(uint8_t *bytes)
+{
+    put(bytes, MAD_METHOD, METHOD_GET);
+    put(bytes, MAD_ATTRIBUTE, ATTR_NODE_INFO);
+    put(bytes, MAD_MODIFIER, 0);
+    memset(bytes + SMP_DATA_AT, 0, SMP_DATA_SIZE);
+}
+
+static unsigned timeout_for(const Requests *requests, const Slot *slot)
+{
+    bool is_slow = slot->attribute == ATTR_SL2VL && slot->modifier & MODIFIER_ALL_INPUTS;
+    return MAX(requests->limits.timeout_ms, is_slow ? requests->limits.long_timeout_ms : 0);
 }
 
 static void transmit(Requests *requests, Slot *slot)
@@ -96,27 +128,35 @@ static void transmit(Requests *requests, Slot *slot)
         release(requests, slot);
         return;
     }
+    choose_key(requests, slot, bytes);
+    slot->is_set = get8(bytes, MAD_METHOD) == METHOD_SET;
+    if (slot->checks_target)
+        ask_who_is_there(bytes);
     slot->tid = ++requests->serial << SLOT_BITS | (uint32_t)(slot - requests->slots);
     slot->attribute = get16(bytes, MAD_ATTRIBUTE);
     slot->modifier = get32(bytes, MAD_MODIFIER);
+    slot->timeout_ms = timeout_for(requests, slot);
     slot->sent_at = clock_now(requests->clock);
     put(bytes, MAD_OWN_TID, slot->tid);
-    requests->counts.retried += slot->n_tries++ > 0;
+    requests->counts.retried += slot->n_silences && !slot->checks_target;
     requests->counts.sent++;
 
     g_autoptr(GError) error = NULL;
     Mad mad = {.peer.lid = LID_PERMISSIVE, .length = sizeof bytes, .bytes = bytes};
     if (requests->address)
         mad.peer = requests->address(slot->request);
-    if (!requests->transport->send(requests->transport, &mad, requests->limits.timeout_ms, &error))
+    if (!requests->transport->send(requests->transport, &mad, slot->timeout_ms, &error))
         log_line(requests->log, LEVEL_VERBOSE, "A request was not sent: %s", error->message);
-    if (!timer_is_running(&requests->deadline) || slot->n_tries > 1)
+    if (!timer_is_running(&requests->deadline) || slot->n_silences)
         timer_start_within(&requests->deadline, overdue_after(requests));
 }
 
 static void retry_or_give_up(Requests *requests, Slot *slot)
 {
-    if (slot->n_tries <= requests->limits.retries && !slot->request->kind->never_retried) {
+    bool is_brief = slot->request->kind->never_retried;
+    unsigned n_retries = slot->n_spare_keys + (is_brief ? 0 : requests->limits.retries);
+    if (slot->n_silences++ < n_retries && !(is_brief && slot->is_set)) {
+        slot->checks_target = slot->is_set && slot->lane->node != GUID_NONE;
         transmit(requests, slot);
         return;
     }
@@ -157,7 +197,7 @@ static void on_deadline(void *data)
     for (Slot *slot = requests->slots; slot < requests->slots + MOST_REQUESTS_IN_FLIGHT; slot++) {
         if (slot->request && now - slot->sent_at >= overdue_after(requests))
             leave_window(requests, slot);
-        if (slot->request && now - slot->sent_at >= lost_after(requests))
+        if (slot->request && now - slot->sent_at >= lost_after(slot))
             retry_or_give_up(requests, slot);
     }
     if (requests->n_free < MOST_REQUESTS_IN_FLIGHT)
@@ -212,6 +252,17 @@ void requests_set_address(Requests *requests, MadAddress (*address)(const Reques
     requests->address = address;
 }
 
+void requests_set_spare_keys(Requests *requests, const uint64_t *keys, size_t n_keys)
+{
+    requests->n_spare_keys = MIN(n_keys, MOST_SPARE_KEYS);
+    memcpy(requests->spare_keys, keys, requests->n_spare_keys * sizeof *keys);
+}
+
+uint64_t requests_last_key(const Requests *requests)
+{
+    return requests->last_key;
+}
+
 RequestCounts requests_counts(const Requests *requests)
 {
     return requests->counts;
@@ -243,6 +294,20 @@ static bool answers(const Slot *slot, const Mad *mad)
            !(get16(mad->bytes, MAD_STATUS) & STATUS_BUSY);
 }
 
+static void take_answer(Requests *requests, Slot *slot, const uint8_t *bytes)
+{
+    unsigned status = get16(bytes, MAD_STATUS);
+    const uint8_t *data = status == STATUS_OK ? bytes + SMP_DATA_AT : NULL;
+    if (!slot->checks_target) {
+        finish(requests, slot, data, status);
+    } else if (data && get64(data, NODE_GUID) == slot->lane->node) {
+        slot->checks_target = false;
+        transmit(requests, slot);
+    } else {
+        finish(requests, slot, NULL, STATUS_SILENCE);
+    }
+}
+
 void requests_receive(Requests *requests, const Mad *mad)
 {
     uint32_t tid = get32(mad->bytes, MAD_OWN_TID);
@@ -257,6 +322,6 @@ void requests_receive(Requests *requests, const Mad *mad)
     else if (status == STATUS_REDIRECT && requests->address)
         finish(requests, slot, mad->bytes + SMP_DATA_AT, status);
     else if (answers(slot, mad))
-        finish(requests, slot, status == STATUS_OK ? mad->bytes + SMP_DATA_AT : NULL, status);
+        take_answer(requests, slot, mad->bytes);
     send_ready(requests);
 }

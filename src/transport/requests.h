@@ -23,6 +23,9 @@ typedef struct Lane {
     struct Lane *next_ready;
     unsigned n_in_flight;
     bool is_ready;
+    /* A Set names no target, and a cable can move while it times out. If this is not GUID_NONE, a
+     * Set is sent again only once this node has answered on the same path. */
+    Guid node;
 } Lane;
 
 enum { STATUS_SILENCE = 0x10000 };
@@ -44,11 +47,12 @@ struct Request {
     Request *next;
 };
 
-enum { MOST_REQUESTS_IN_FLIGHT = 128 };
+enum { MOST_REQUESTS_IN_FLIGHT = 128, MOST_SPARE_KEYS = 4 };
 
 typedef struct {
     unsigned window, window_per_device;
     unsigned timeout_ms, retries;
+    unsigned long_timeout_ms; /* for a Set of many of a switch's lane maps at once */
 } RequestLimits;
 
 typedef struct {
@@ -62,6 +66,11 @@ void requests_free(Requests *requests);
 void requests_set_limits(Requests *requests, RequestLimits limits);
 /* Makes it a table of LID-routed requests, of any one class. address is called after prepare. */
 void requests_set_address(Requests *requests, MadAddress (*address)(const Request *request));
+/* A wrong M_Key is met with silence. So after a first silence each of these is tried once in place
+ * of the prepared one, beyond the usual retries. */
+void requests_set_spare_keys(Requests *requests, const uint64_t *keys, size_t n_keys);
+/* During a finish: the M_Key that the request last carried. */
+uint64_t requests_last_key(const Requests *requests);
 RequestCounts requests_counts(const Requests *requests);
 
 /* Copies request. lane is NULL for one whose target is not yet known; all such share a window,

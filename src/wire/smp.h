@@ -98,6 +98,8 @@ enum {
     PORT_SPEED_EXT_ENABLED = BITS(63, 3, 5),
 };
 
+enum { PROTECTION_HIDES_KEY = 1, PROTECTION_REFUSES_READS };
+
 typedef enum { PORT_UNKNOWN, PORT_DOWN, PORT_INIT, PORT_ARMED, PORT_ACTIVE } PortState;
 
 enum {
@@ -123,7 +125,7 @@ void port_info_make_neutral(uint8_t *info);
 enum { LFT_BLOCK_SIZE = 64, LFT_DROP = 0xFF };
 enum { MFT_BLOCK_SIZE = 32, MFT_PORTS_PER_MASK = 16, MFT_POSITION_SHIFT = 28 };
 enum { PKEY_BLOCK_SIZE = 32, VLARB_BLOCK_SIZE = 32 };
-enum { N_SERVICE_LEVELS = 16, LANE_DROP = 15 };
+enum { N_SERVICE_LEVELS = 16, LANE_DROP = 15, MODIFIER_ALL_INPUTS = 0x20000 };
 #define WORD_AT(index) BYTES(2 * (index), 2) /* in a P_Key or MFT block */
 
 enum {

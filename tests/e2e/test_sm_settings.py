@@ -53,17 +53,13 @@ def test_flags_take_opensms_spellings_and_override_the_file(written, flags):
     ("sweep_interval 10s", "opensm.conf:1: sweep_interval 10s: expected a whole number"),
     ("sm_priorty 5", "opensm.conf:1: there is no setting sm_priorty; did you mean sm_priority?"),
     ("routing_engine ftre", "try ftree"), ("console maybe", "one of off, local"),
-    ("lmc", "needs a value"), ("sm_key secret", "sm_key (hidden)"), ("m_key 1", "cannot protect"),
+    ("lmc", "needs a value"), ("sm_key secret", "sm_key (hidden)"),
+    ("qos_sl2vl 0,1,99", "opensm.conf:1: qos_sl2vl 0,1,99: \"99\" is not a lane"),
     ("lmc 1".encode("utf-16"), "UTF-16"), ("#" * 2_000_000, "longer than the limit")],
     ids=lambda text: repr(text[:16]))
 def test_the_check_fails_with_the_cause(run, text, cause):
     result = run(text, "--check-config")
     assert result.returncode == 1 and cause in result.stderr
-
-
-def test_tenants_are_never_put_together_unasked(run, tmp_path):
-    (tmp_path / "none").write_text("# tenants\nblue=0x10 : 0x1234;\n")
-    assert "none:2: " in run("", "--check-config").stderr
 
 
 @pytest.mark.parametrize("flag", ["--bogus", "-p99", "stray", "--lmc"])

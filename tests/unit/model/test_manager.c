@@ -199,6 +199,7 @@ TEST(a_trap_that_cannot_be_repressed_does_not_cause_sweeps_for_ever)
     ModelPort *host = port(bench, "h7");
     /* Without the key it answers a Get and ignores the repress. */
     field_set64(host->info, IB_PORT_MKEY_F, 0x5EC);
+    field_set(host->info, IB_PORT_MKEY_PROT_BITS_F, 1);
     model_describe(host->node, "renamed");
     model_run_for(bench->model, SECONDS(60));
     uint64_t before = bench->subject->manager->scheduler.n_sweeps;

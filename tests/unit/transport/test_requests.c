@@ -49,7 +49,7 @@ static int set_up(void **state)
     *rig = (Rig){.transport.send = record, .clock = clock_new_virtual(), .batch = {done, rig}};
     rig->log = log_open(rig->clock, &(LogSettings){.path = "/dev/null"}, NULL);
     rig->requests =
-        requests_new(&rig->transport, rig->clock, rig->log, (RequestLimits){5, 2, TIMEOUT_MS, 3});
+        requests_new(&rig->transport, rig->clock, rig->log, (RequestLimits){5, 2, TIMEOUT_MS, 3, 0});
     return 0;
 }
 

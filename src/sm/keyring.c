@@ -1,0 +1,226 @@
+#include "sm/keyring.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "policy/words.h"
+
+#define FIRST_LINE "tacet-keys 1"
+#define EXPOSED "%s holds keys, and every user can read it; give it mode 600"
+
+typedef struct {
+    Guid guid;
+    uint64_t number; /* of a neighbour's port; else 0 */
+    uint64_t value;
+} Entry;
+
+static unsigned hash_entry(const void *data)
+{
+    const Entry *entry = data;
+    return (unsigned)((entry->guid + (entry->number << 56)) * UINT64_C(0x9E3779B97F4A7C15) >> 32);
+}
+
+static gboolean entries_are_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(Entry, value)) == 0;
+}
+
+static uint64_t look_up(GHashTable *table, Guid guid, unsigned number)
+{
+    const Entry *entry = g_hash_table_lookup(table, &(Entry){guid, number, 0});
+    return entry ? entry->value : 0;
+}
+
+void keyring_init(Keyring *keyring, const char *folder, Guid own_port)
+{
+    *keyring =
+        (Keyring){g_strdup(folder), own_port,
+                  .imported = g_hash_table_new_full(hash_entry, entries_are_equal, g_free, NULL),
+                  .neighbours = g_hash_table_new_full(hash_entry, entries_are_equal, g_free, NULL)};
+}
+
+void keyring_clear(Keyring *keyring)
+{
+    g_free(keyring->folder);
+    g_hash_table_unref(keyring->imported);
+    g_hash_table_unref(keyring->neighbours);
+}
+
+static char *own_path(const Keyring *keyring)
+{
+    return g_strdup_printf("%s/tacet-keys." GUID_FMT, keyring->folder, keyring->own_port);
+}
+
+/* An empty text for a missing file. */
+static char *read_text(const char *path, GError **error)
+{
+    return g_file_test(path, G_FILE_TEST_EXISTS) ? file_read_text(path, KEY_FILE_MAX_BYTES, error)
+                                                 : g_strdup("");
+}
+
+/* With no error text, since that would quote a key. */
+static bool parse_number(const char *word, uint64_t *number)
+{
+    return word_number(word, "", 0, UINT64_MAX, number, NULL);
+}
+
+static bool load_own(Keyring *keyring, GError **error)
+{
+    g_autofree char *path = own_path(keyring);
+    g_autofree char *text = read_text(path, error);
+    if (!text)
+        return false;
+    Lines lines = {.rest = text};
+    for (const char *line; (line = lines_next(&lines));) {
+        uint64_t key = 0;
+        if (lines.number == 1 ? strcmp(line, FIRST_LINE) != 0 : *line && !parse_number(line, &key))
+            return error_set(error, ERR_INVALID,
+                             "%s:%u: expected %s; ports may still hold the keys in this file, so "
+                             "mend it, or remove it if they do not",
+                             path, lines.number, lines.number == 1 ? FIRST_LINE : "a key");
+        if (key && keyring->n_keys < MOST_SPARE_KEYS)
+            keyring->keys[keyring->n_keys++] = key;
+    }
+    return true;
+}
+
+static bool all_may_read(const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && file.st_mode & S_IROTH;
+}
+
+void keyring_warn_if_exposed(const SmConfig *from_file, const char *path, GPtrArray *warnings)
+{
+    if ((from_file->m_key || from_file->sm_key > 1 || from_file->sa_key > 1) && all_may_read(path))
+        g_ptr_array_add(warnings, g_strdup_printf(EXPOSED, path));
+}
+
+/* GUID KEY, or GUID:PORT GUID:PORT. */
+static bool parse_entry(char *line, bool has_ports, Entry *entry)
+{
+    char *first = word_cut(&line, " \t");
+    return line && parse_number(word_cut(&first, ":"), &entry->guid) &&
+           (!has_ports || parse_number(first, &entry->number)) &&
+           parse_number(word_cut(&line, ":"), &entry->value);
+}
+
+static bool import(Keyring *keyring, const char *name, GHashTable *table, Log *log, GError **error)
+{
+    g_autofree char *path = g_build_filename(keyring->folder, name, NULL);
+    g_autofree char *text = read_text(path, error);
+    if (!text)
+        return false;
+    Lines lines = {.rest = text};
+    unsigned first_bad_line = 0;
+    for (char *rest; (rest = lines_next(&lines));) {
+        char *line = word_cut(&rest, "#");
+        Entry entry = {0};
+        if (*line && !parse_entry(line, table == keyring->neighbours, &entry))
+            first_bad_line = first_bad_line ? first_bad_line : lines.number;
+        else if (entry.value)
+            g_hash_table_add(table, g_memdup2(&entry, sizeof entry));
+    }
+    if (first_bad_line)
+        log_line(log, LEVEL_ERROR, "%s:%u: this is not an entry; such lines are skipped", path,
+                 first_bad_line);
+    if (table == keyring->imported && g_hash_table_size(table) && all_may_read(path))
+        log_line(log, LEVEL_ERROR, EXPOSED, path);
+    return true;
+}
+
+bool keyring_load(Keyring *keyring, const SmConfig *config, Log *log, GError **error)
+{
+    if (!load_own(keyring, error))
+        return false;
+    if (!config->m_key_lookup)
+        return true;
+    return import(keyring, "guid2mkey", keyring->imported, log, error) &&
+           (!g_hash_table_size(keyring->imported) ||
+            import(keyring, "neighbors", keyring->neighbours, log, error));
+}
+
+static bool store(Keyring *keyring, const SmConfig *config, GError **error)
+{
+    if (!config->m_key || (keyring->n_keys && keyring->keys[0] == config->m_key))
+        return true;
+    Keyring next = *keyring;
+    next.keys[0] = config->m_key;
+    next.n_keys = 1;
+    for (size_t i = 0; i < keyring->n_keys && next.n_keys < MOST_SPARE_KEYS; i++)
+        if (keyring->keys[i] != config->m_key)
+            next.keys[next.n_keys++] = keyring->keys[i];
+
+    g_autoptr(GString) text = g_string_new(FIRST_LINE "\n");
+    for (size_t i = 0; i < next.n_keys; i++)
+        g_string_append_printf(text, "0x%016" PRIx64 "\n", next.keys[i]);
+    g_autofree char *path = own_path(keyring);
+    if (!config->dry_run && !file_replace(path, text->str, text->len, 0600, error)) {
+        g_prefix_error(error, "m_key must be stored before any port gets it: ");
+        return false;
+    }
+    *keyring = next;
+    return true;
+}
+
+bool keyring_add(Keyring *keyring, const SmConfig *config, GError **error)
+{
+    if (!store(keyring, config, error))
+        return false;
+    keyring->n_to_try = config->m_key_lookup ? keyring->n_keys : config->m_key != 0;
+    return true;
+}
+
+uint64_t keyring_imported(const Keyring *keyring, Guid port)
+{
+    return look_up(keyring->imported, port, 0);
+}
+
+uint64_t keyring_imported_behind(const Keyring *keyring, const DevicePort *port)
+{
+    if (!g_hash_table_size(keyring->neighbours))
+        return 0;
+    return keyring_imported(
+        keyring, look_up(keyring->neighbours, device_port_end(port)->guid, port->number));
+}
+
+uint64_t keyring_key_for(const Keyring *keyring, const Inventory *inventory, Guid port)
+{
+    const DevicePort *known = inventory_find_end_port(inventory, port);
+    uint64_t key = known ? known->m_key : keyring_imported(keyring, port);
+    return key ? key : keyring->keys[0];
+}
+
+/* Neighbours mostly got their keys in the same sweep. But a key that is one port's alone must not
+ * be shown to another. */
+uint64_t keyring_key_behind(const Keyring *keyring, const DevicePort *port)
+{
+    if (port->peer && device_port_end(port->peer)->m_key)
+        return device_port_end(port->peer)->m_key;
+    for (size_t i = 0; i < keyring->n_to_try; i++)
+        if (keyring->keys[i] == device_port_end(port)->m_key)
+            return keyring->keys[i];
+    uint64_t imported = keyring_imported_behind(keyring, port);
+    return imported ? imported : keyring->keys[0];
+}
+
+void keyring_take_port_info(DevicePort *port, const uint8_t *info)
+{
+    uint64_t shown = get64(info, PORT_M_KEY);
+    if (shown || get8(info, PORT_M_KEY_PROTECTION) != PROTECTION_HIDES_KEY)
+        port->m_key = shown;
+    memcpy(port->info, info, sizeof port->info);
+    put(port->info, PORT_M_KEY, 0);
+}
+
+KeyVerdict keyring_judge(const Inventory *inventory, const uint8_t *mad)
+{
+    const DevicePort *own = inventory->own_port;
+    if (!own || !own->m_key || get64(mad, SMP_M_KEY) == own->m_key)
+        return KEY_ACCEPTED;
+    unsigned level = get8(own->info, PORT_M_KEY_PROTECTION);
+    if (get8(mad, MAD_METHOD) != METHOD_GET || level >= PROTECTION_REFUSES_READS)
+        return KEY_REFUSED;
+    return level == PROTECTION_HIDES_KEY ? KEY_HIDES_SECRETS : KEY_ACCEPTED;
+}
