@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
@@ -43,13 +45,44 @@ char *file_read_text(const char *path, size_t max_bytes, GError **error)
     return g_string_free(g_steal_pointer(&text), FALSE);
 }
 
+/* /dev/stdout may lead to a regular file, but as root a rename would replace the link itself. */
+static bool is_stream(const char *path)
+{
+    g_autofree char *whole = g_canonicalize_filename(path, NULL);
+    g_autofree char *folder = g_path_get_dirname(whole);
+    return strcmp(folder, "/dev") == 0 || strcmp(folder, "/dev/fd") == 0 ||
+           strcmp(folder, "/proc/self/fd") == 0 ||
+           (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR));
+}
+
 bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error)
 {
-    if (g_file_test(path, G_FILE_TEST_EXISTS) && !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+    if (is_stream(path))
         return error_set(error, ERR_INVALID, "%s is not a regular file", path);
     return g_file_set_contents_full(path, text, (gssize)length,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
                                     mode, error);
+}
+
+static bool append_to_stream(const char *path, const char *text, size_t length, int mode,
+                             GError **error)
+{
+    FILE *stream = g_file_test(path, G_FILE_TEST_EXISTS) ? fopen(path, "ae") : NULL;
+    if (!stream)
+        return error_set_errno(error, errno, "cannot write %s", path);
+    /* The shell may have made a file that all can read. */
+    bool must_hide = !(mode & S_IROTH) && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+    bool whole = (!must_hide || fchmod(fileno(stream), (mode_t)mode) == 0) &&
+                 fwrite(text, 1, length, stream) == length;
+    return (fclose(stream) == 0 && whole) || error_set_errno(error, errno, "cannot write %s", path);
+}
+
+bool file_write_output(const char *path, const char *text, size_t length, int mode, GError **error)
+{
+    if (is_stream(path))
+        return append_to_stream(path, text, length, mode, error);
+    g_autofree char *target = realpath(path, NULL);
+    return file_replace(target ? target : path, text, length, mode, error);
 }
 
 char *lines_next(Lines *lines)

@@ -10,6 +10,9 @@ char *file_read_text(const char *path, size_t max_bytes, GError **error);
 
 /* After a crash the file holds either all of the old text or all of the new. */
 bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error);
+/* The same for a path that the user has typed, which may also be a link, or a stream such as
+ * /dev/stdout. Not for a daemon's loop, since a pipe can block. */
+bool file_write_output(const char *path, const char *text, size_t length, int mode, GError **error);
 
 /* Cuts a text into lines, in place. Start with {.rest = text}. */
 typedef struct {

@@ -114,16 +114,12 @@ static int create_config(const LoadedConfig *loaded)
     const char *path = loaded->config->create_config;
     g_autofree char *target = realpath(path, NULL);
     g_autofree char *source = realpath(loaded->path, NULL);
-    bool is_stream = g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/");
     if (loaded->n_idle_keys && g_strcmp0(target, source) == 0)
         error_set(&error, ERR_CONFLICT,
                   "rewriting %s would lose the %u keys that have no effect here; name another file",
                   path, loaded->n_idle_keys);
-    else if (is_stream)
-        g_file_set_contents_full(path, text->str, (gssize)text->len, G_FILE_SET_CONTENTS_NONE, 0600,
-                                 &error);
     else
-        file_replace(target ? target : path, text->str, text->len, 0600, &error);
+        file_write_output(path, text->str, text->len, 0600, &error);
     return error ? fail(error, EXIT_FAILURE) : EXIT_SUCCESS;
 }
 
