@@ -41,6 +41,11 @@ static int catch_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
+static void quit(void *loop)
+{
+    g_main_loop_quit(loop);
+}
+
 static gboolean on_signal(int fd, GIOCondition condition G_GNUC_UNUSED, void *data)
 {
     Program *program = data;
@@ -51,7 +56,7 @@ static gboolean on_signal(int fd, GIOCondition condition G_GNUC_UNUSED, void *da
     if (caught.ssi_signo == SIGHUP) {
         G_GNUC_UNUSED g_autoptr(GPtrArray) logged = service_reload(program->service, NULL);
     } else if (caught.ssi_signo != SIGUSR1) {
-        g_main_loop_quit(program->loop);
+        handover_resign(&program->service->manager->election.handover, quit, program->loop);
     } else if (!log_reopen(program->service->log, &error)) {
         log_line(program->service->log, LEVEL_ERROR, "The log stays here: %s", error->message);
     }

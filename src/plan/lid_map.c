@@ -74,6 +74,24 @@ bool lid_map_set(LidMap *map, Guid port, Lid first, unsigned count)
     return true;
 }
 
+static bool is_free_for(const LidMap *map, Guid port, size_t first, size_t count)
+{
+    for (size_t lid = first; lid < first + count; lid++)
+        if (map->holder[lid] != GUID_NONE && map->holder[lid] != port)
+            return false;
+    return true;
+}
+
+void lid_map_fill_from(LidMap *map, const LidMap *other)
+{
+    for (Lid lid = 1; lid < LID_FIRST_MULTICAST; lid++) {
+        Guid port = other->holder[lid];
+        if (starts_a_range(other, lid) && lid_map_find(map, port) == LID_NONE &&
+            is_free_for(map, port, lid, range_length(other, lid)))
+            lid_map_set(map, port, lid, range_length(other, lid));
+    }
+}
+
 static bool read_entry(LidMap *map, char *line, GError **flaw)
 {
     uint64_t numbers[3];
@@ -88,20 +106,27 @@ static bool read_entry(LidMap *map, char *line, GError **flaw)
     if (port == GUID_NONE || first == LID_NONE || last < first || last >= LID_FIRST_MULTICAST ||
         last - first >= MOST_LIDS_A_PORT)
         return error_set(flaw, ERR_INVALID, "not a port GUID with a range of unicast LIDs");
-    for (uint64_t lid = first; lid <= last; lid++)
-        if (map->holder[lid] != GUID_NONE && map->holder[lid] != port)
-            return error_set(flaw, ERR_CONFLICT, "LID %" PRIu64 " already belongs to " GUID_FMT,
-                             lid, map->holder[lid]);
+    if (!is_free_for(map, port, first, last - first + 1))
+        return error_set(flaw, ERR_CONFLICT, "LID %" PRIu64 " already belongs to another port",
+                         first);
     lid_map_set(map, port, (Lid)first, (unsigned)(last - first + 1));
     return true;
 }
 
+/* A crash can leave a file full of NULs. */
 LidMap *lid_map_read(const char *path, GError **flaw, GError **error)
 {
-    g_autofree char *text = file_read_text(path, FILE_MAX_BYTES, error);
-    if (!text)
-        return NULL;
+    GError *problem = NULL;
+    g_autofree char *text = file_read_text(path, FILE_MAX_BYTES, &problem);
+    if (text)
+        return lid_map_parse(text, path, flaw, error);
+    bool is_damaged = g_error_matches(problem, TACET_ERROR, ERR_INVALID);
+    g_propagate_error(is_damaged ? flaw : error, problem);
+    return is_damaged ? lid_map_new() : NULL;
+}
 
+LidMap *lid_map_parse(char *text, const char *path, GError **flaw, GError **error)
+{
     g_autoptr(LidMap) map = lid_map_new();
     Lines lines = {.rest = text};
     for (char *line; (line = lines_next(&lines));) {

@@ -21,10 +21,15 @@ static bool is_reserved(const Assigner *assigner, PortId id, uint32_t first)
     return false;
 }
 
+static void keep_any_shown_lid(Assigner *assigner, PortId id, const Port *port)
+{
+    addresses_try(assigner->addresses, assigner->snap, id, port->lid);
+}
+
 static void keep_live_lid(Assigner *assigner, PortId id, const Port *port)
 {
     if (port->live)
-        addresses_try(assigner->addresses, assigner->snap, id, port->lid);
+        keep_any_shown_lid(assigner, id, port);
 }
 
 /* When two subnets merge and share a LID, the port that we knew keeps it. */
@@ -42,7 +47,7 @@ static void take_saved_lid(Assigner *assigner, PortId id, const Port *port)
 static void keep_shown_lid(Assigner *assigner, PortId id, const Port *port)
 {
     if (!is_reserved(assigner, id, port->lid))
-        addresses_try(assigner->addresses, assigner->snap, id, port->lid);
+        keep_any_shown_lid(assigner, id, port);
 }
 
 static void take_new_lid(Assigner *assigner, PortId id, const Port *port)
@@ -53,6 +58,18 @@ static void take_new_lid(Assigner *assigner, PortId id, const Port *port)
         if (!is_reserved(assigner, id, *next) &&
             addresses_try(assigner->addresses, assigner->snap, id, *next))
             return;
+}
+
+/* The fabric has then been numbered since the map was made. */
+static bool is_stale(const LidMap *map, const Snapshot *snap, const Addresses *kept)
+{
+    for (size_t i = 0; i < snap->n_end_ports; i++) {
+        Lid live = kept->lid_of_port[snap->end_ports[i]];
+        Lid saved = live ? lid_map_find(map, snap->ports[snap->end_ports[i]].guid) : LID_NONE;
+        if (saved && saved != live)
+            return true;
+    }
+    return false;
 }
 
 /* The manager's port first, then each switch's hosts together, then the switches. */
@@ -91,6 +108,8 @@ Addresses *lids_assign(const Snapshot *snap, const LidMap *map, uint8_t lmc, boo
     if (trust_fabric) {
         apply(&assigner, waiting, keep_known_live_lid);
         apply(&assigner, waiting, keep_live_lid);
+        if (waiting->len && is_stale(map, snap, assigner.addresses))
+            apply(&assigner, waiting, keep_any_shown_lid);
     }
     apply(&assigner, waiting, take_saved_lid);
     if (trust_fabric)

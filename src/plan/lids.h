@@ -3,7 +3,8 @@
 #include "plan/lid_map.h"
 
 /* Gives every served end port its LIDs, as long as there are any. A port keeps, in this order of
- * preference: the LID that traffic may be using, the one in the map, the one that it shows. New
+ * preference: the LID that traffic may be using, the one in the map, the one that it shows. If
+ * the live ports prove the map stale, the last two change places. New
  * LIDs run on through each switch's hosts, and take an absent port's only when nothing else is
  * left. With trust_fabric false, what the ports show counts for nothing. The caller owns the
  * result. */

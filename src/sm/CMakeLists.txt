@@ -1,2 +1,3 @@
-tacet_library(sm tacet_sa tacet_control)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
+tacet_library(sm PkgConfig::ZSTD tacet_sa tacet_control)
 target_compile_definitions(tacet_sm PUBLIC OPENSM_DIR="${TACET_OPENSM_DIR}")

@@ -20,7 +20,7 @@ typedef struct {
     bool help, version, once, check_config, dry_run, json;
 
     uint64_t guid, subnet_prefix, lmc, sm_sl;
-    bool lmc_esp0, reassign_lids, honor_guid2lid_file, daemon;
+    bool lmc_esp0, reassign_lids, daemon;
 
     uint64_t sm_priority, sminfo_polling_timeout, polling_retry_number;
     bool ignore_other_sm, sm_inactive;

@@ -69,18 +69,25 @@ void console_warn_of_standbys(const Manager *manager, Reply *reply)
     const GArray *rivals = manager->election.rivals;
     if (!manager->hold.is_on && !manager->hold.sweeping_is_off && !manager->cables.drains->len)
         return;
-    for (size_t i = 0; i < rivals->len && manager->election.state == SM_MASTER; i++)
-        if (g_array_index(rivals, Rival, i).shares_our_key)
+    for (size_t i = 0; i < rivals->len && manager->election.state == SM_MASTER; i++) {
+        const Rival *rival = &g_array_index(rivals, Rival, i);
+        if (rival->shares_our_key && !rival->is_tacet)
             reply_line(reply,
                        "Warning: the manager at port " GUID_FMT
-                       " shares no hold or drain, and would ignore them if it took over. "
-                       "Run \"hold on\" there too, or stop it.",
-                       g_array_index(rivals, Rival, i).guid);
+                       " shares no hold or drain, and would ignore them if it took over.",
+                       rival->guid);
+    }
 }
 
 bool console_save_hold(Service *service, Reply *reply)
 {
+    Election *election = &service->manager->election;
+    const Rival *master = election_find_rival(election, election->watch.guid);
+    if (master && master->is_tacet)
+        reply_line(reply,
+                   "Warning: the master's hold will replace this one; give the command there.");
     console_warn_of_standbys(service->manager, reply);
+    mirror_update(&election->mirror, true);
     g_autoptr(GError) error = NULL;
     if (hold_save(&service->manager->hold, &service->manager->subnet.inventory, &error))
         return true;

@@ -6,9 +6,9 @@
 /* So that a fabric that never holds still is configured all the same. */
 enum { MOST_ROUNDS = 40 };
 
-void discovery_init(Discovery *discovery, Subnet *subnet)
+void discovery_init(Discovery *discovery, Subnet *subnet, const Fence *fence)
 {
-    *discovery = (Discovery){.subnet = subnet, .claimants = g_ptr_array_new()};
+    *discovery = (Discovery){subnet, fence, .claimants = g_ptr_array_new()};
 }
 
 void discovery_clear(Discovery *discovery)
@@ -16,10 +16,15 @@ void discovery_clear(Discovery *discovery)
     g_ptr_array_unref(discovery->claimants);
 }
 
-void discovery_begin(Discovery *discovery, Look look, bool is_master)
+void discovery_forget(Discovery *discovery)
+{
+    g_ptr_array_set_size(discovery->claimants, 0);
+    inventory_forget_all(&discovery->subnet->inventory);
+}
+
+void discovery_begin(Discovery *discovery, Look look)
 {
     discovery->look = look;
-    discovery->is_master = is_master;
     discovery->own_port_is_silent = false;
     discovery->number++;
     discovery->first_round = discovery->round + 1;
@@ -65,6 +70,13 @@ bool discovery_next_round(Discovery *discovery)
     return false;
 }
 
+bool discovery_may_take_news(const Discovery *discovery, const Device *device)
+{
+    Gate gate = discovery->fence->gate;
+    return gate == FENCE_OPEN ||
+           (gate == FENCE_AJAR && get16(device->switch_info, SWITCH_LFT_TOP) == 0);
+}
+
 bool discovery_is_unfinished(const Discovery *discovery)
 {
     for_each_device (device, &discovery->subnet->inventory) {
@@ -78,4 +90,38 @@ void discovery_doubt_unacknowledged(Discovery *discovery)
 {
     for_each_device (device, &discovery->subnet->inventory)
         device->is_suspect |= get8(device->switch_info, SWITCH_PORT_STATE_CHANGE);
+}
+
+static bool has_had_a_master(const Inventory *inventory)
+{
+    for_each_device (device, inventory) {
+        for (unsigned number = 0; number <= device->n_ports; number++)
+            if (device->ports[number].guid && get16(device->ports[number].info, PORT_SM_LID))
+                return true;
+    }
+    return false;
+}
+
+void discovery_doubt_idle_links(Discovery *discovery)
+{
+    Inventory *inventory = &discovery->subnet->inventory;
+    if (!has_had_a_master(inventory))
+        return;
+    for_each_device (device, inventory) {
+        for_each_device_port (port, device) {
+            if (device_is_switch(device) && port->peer && device_port_state(port) != PORT_ACTIVE)
+                device->is_suspect = device->must_reread = true;
+        }
+    }
+}
+
+void discovery_doubt_end_port(Inventory *inventory, Guid guid, bool reads_the_port)
+{
+    DevicePort *port = inventory_find_end_port(inventory, guid);
+    if (port && device_is_switch(port->device)) {
+        port->device->is_suspect = true;
+        port->device->must_reread |= reads_the_port;
+    } else if (port && port->peer) {
+        device_port_doubt(port->peer);
+    }
 }

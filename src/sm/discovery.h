@@ -5,6 +5,7 @@
  * walk is a round. One that cuts or finds links is followed by another, over new paths. */
 #pragma once
 
+#include "sm/fence.h"
 #include "sm/subnet.h"
 
 typedef enum {
@@ -15,21 +16,31 @@ typedef enum {
 
 typedef struct {
     Subnet *subnet;
+    const Fence *fence;
     Look look;
-    bool is_master;
     uint32_t number, first_round, round;
     bool own_port_is_silent;
     GPtrArray *claimants; /* ports with a claim */
 } Discovery;
 
-void discovery_init(Discovery *discovery, Subnet *subnet);
+void discovery_init(Discovery *discovery, Subnet *subnet, const Fence *fence);
 void discovery_clear(Discovery *discovery);
+/* Empties the inventory, even if a discovery was cut short. */
+void discovery_forget(Discovery *discovery);
 
-void discovery_begin(Discovery *discovery, Look look, bool is_master);
+void discovery_begin(Discovery *discovery, Look look);
 /* Call it again each time that the subnet's batch is done, until it returns false. */
 bool discovery_next_round(Discovery *discovery);
+
+/* The change bit belongs to the master, but a switch that has had none has nobody to rob. */
+bool discovery_may_take_news(const Discovery *discovery, const Device *device);
 
 /* Whether switches are left that should be looked at again soon. */
 bool discovery_is_unfinished(const Discovery *discovery);
 /* For a new master: makes suspects of the switches whose news it could not yet take. */
 void discovery_doubt_unacknowledged(Discovery *discovery);
+/* Likewise for the links that are not Active, which the last master may have gone on to configure
+ * after we had read them. */
+void discovery_doubt_idle_links(Discovery *discovery);
+/* Has the next discovery ask the switch that has this end port, or read the port itself. */
+void discovery_doubt_end_port(Inventory *inventory, Guid guid, bool reads_the_port);

@@ -1,222 +1,301 @@
 #include "sm/election.h"
 
-#include <string.h>
+#include "sm/discovery.h"
 
-#define OFFER_PERIOD SECONDS(5)
+#define for_each_rival(rival, election)                                                            \
+    for (guint rival##_at = 0; rival##_at < (election)->rivals->len; rival##_at++)                 \
+        for (Rival * (rival) = &g_array_index((election)->rivals, Rival, rival##_at); (rival);     \
+             (rival) = NULL)
 
-static void put_own_info(const Election *election, uint8_t *info)
+static Micros now(const Election *election)
 {
-    const SmConfig *config = election->subnet->config;
-    memset(info, 0, SMP_DATA_SIZE);
-    put(info, SM_INFO_GUID, election->own_guid);
-    put(info, SM_INFO_KEY, config->sm_key);
-    put(info, SM_INFO_ACTIVITY, (uint64_t)(clock_now(election->subnet->clock) / MILLISECONDS(10)));
-    put(info, SM_INFO_PRIORITY, config->sm_priority);
-    put(info, SM_INFO_STATE, election->state);
+    return clock_now(election->subnet->clock);
 }
 
-static void take_info(const Election *election, Rival *rival, const uint8_t *info)
+static void tell(Election *election, ElectionNews news)
 {
-    rival->priority = get8(info, SM_INFO_PRIORITY);
-    rival->state = get8(info, SM_INFO_STATE);
-    rival->shares_our_key = get64(info, SM_INFO_KEY) == election->subnet->config->sm_key;
+    election->listener(election->data, news, GUID_NONE);
 }
 
-static bool outranks(unsigned priority, Guid guid, const Rival *rival)
+Rival *election_find_rival(const Election *election, Guid guid)
 {
-    return priority != rival->priority ? priority > rival->priority : guid < rival->guid;
+    for_each_rival (rival, election) {
+        if (rival->guid == guid)
+            return rival;
+    }
+    return NULL;
 }
 
-static bool is_better_than_us(const Election *election, const Rival *rival)
+Rival *election_find_serial(const Election *election, uint32_t serial)
 {
-    return !outranks((unsigned)election->subnet->config->sm_priority, election->own_guid, rival);
+    for_each_rival (rival, election) {
+        if (rival->serial == serial)
+            return rival;
+    }
+    return NULL;
+}
+
+static bool has_a_say(const Election *election, const Rival *rival)
+{
+    return rival->shares_our_key && !rival->is_held && !election->subnet->config->ignore_other_sm;
+}
+
+const Rival *election_best_rival(const Election *election, unsigned states)
+{
+    const Rival *best = NULL;
+    for_each_rival (rival, election) {
+        if (has_a_say(election, rival) && states >> rival->state & 1 &&
+            (!best || rival_outranks(rival, best->priority, best->guid)))
+            best = rival;
+    }
+    return best;
+}
+
+static const Rival *better_rival(const Election *election, unsigned states)
+{
+    const Rival *best = election_best_rival(election, states);
+    return best && rival_outranks_us(best, election) ? best : NULL;
+}
+
+static void keep_pulse(Election *election)
+{
+    bool competes = election->state == SM_MASTER || election->state == SM_DISCOVERING;
+    fence_set_alert(&election->fence, ALERT_RIVALS, competes && election->rivals->len);
 }
 
 void election_enter(Election *election, SmState state)
 {
     if (state == election->state)
         return;
+    if (election->state != SM_NOT_ACTIVE || state != SM_DISCOVERING)
+        election->fence.gate = FENCE_SHUT;
     election->state = state;
     log_line(election->subnet->log, LEVEL_MILESTONE, "Entering %s state", sm_state_name(state));
-    election->n_missed_polls = 0;
-    election->next_offer_at = 0;
-    if (state == SM_STANDBY)
-        timer_start(&election->poller,
-                    MILLISECONDS(election->subnet->config->sminfo_polling_timeout));
-    else
-        timer_stop(&election->poller);
+    election->sleep = AWAKE;
+    election->was_contested = false;
+    election->contested_with = GUID_NONE;
+    election->handover.next_offer_at = 0;
+    election->fence.was_passed_ajar = false;
+    watch_stop(&election->watch);
+    group_census_stop(&election->census);
+    keep_pulse(election);
 }
 
-/* A better standby does not seize the fabric: it reminds the master to look, and waits. */
-static void prod_master(const Election *election)
+void election_start_over(Election *election, SmState state)
 {
-    uint8_t bytes[MAD_SIZE], *notice = bytes + SMP_DATA_AT;
-    if (!election->own_lid || !election->polled.lid)
-        return;
-    smp_init(bytes, METHOD_TRAP, ATTR_NOTICE, 0);
-    put(bytes, MAD_OWN_TID, (uint64_t)clock_now(election->subnet->clock));
-    put(notice, NOTICE_IS_GENERIC, 1);
-    put(notice, NOTICE_TYPE, NOTICE_INFORMATIONAL);
-    put(notice, NOTICE_PRODUCER, NODE_ADAPTER);
-    put(notice, NOTICE_TRAP_NUMBER, TRAP_LOCAL_CHANGE);
-    put(notice, NOTICE_ISSUER_LID, election->own_lid);
-    put(notice, NOTICE_144_LID, election->own_lid);
-    put(notice, NOTICE_144_HAS_CHANGES, 1);
-    put(notice, NOTICE_144_CAPABILITIES, election->own_capabilities);
-    put(notice, NOTICE_144_CHANGES, CHANGED_SM_PRIORITY);
-    Mad trap = {.peer.lid = election->polled.lid, .length = sizeof bytes, .bytes = bytes};
-    election->transport->send(election->transport, &trap, 0, NULL);
+    election_enter(election, state);
+    election->fence.gate = FENCE_SHUT;
+    election->sleep = AWAKE;
+    election->was_contested = false;
+    tell(election, NEWS_START_OVER);
 }
 
-/* The request's index is the modifier of a Set, or 0 for a Get. */
-static bool prepare_to_polled(const Request *request, uint8_t *mad)
+void election_stand_by(Election *election, const Rival *leader)
 {
-    const Election *election = request->owner;
-    smp_init(mad, request->index ? METHOD_SET : METHOD_GET, ATTR_SM_INFO, request->index);
-    smp_direct(mad, &election->polled.path);
-    if (request->index)
-        put_own_info(election, mad + SMP_DATA_AT);
-    return true;
+    bool was_master = election->state == SM_MASTER;
+    election_enter(election, SM_STANDBY);
+    watch_start(&election->watch, leader);
+    if (!leader->is_tacet)
+        group_census_start(&election->census, !rival_outranks_us(leader, election));
+    if (was_master)
+        tell(election, NEWS_START_OVER);
 }
 
-static void finish_poll(const Request *request, const uint8_t *data, unsigned status G_GNUC_UNUSED)
+void election_doubt(Election *election)
 {
-    Election *election = request->owner;
-    if (election->state != SM_STANDBY)
-        return;
-    bool answered = data && get64(data, SM_INFO_GUID) == election->polled.guid;
-    if (answered)
-        take_info(election, &election->polled, data);
-    if (answered && election->polled.state == SM_MASTER) {
-        election->n_missed_polls = 0;
-        g_array_append_val(g_array_set_size(election->rivals, 0), election->polled);
-        if (!is_better_than_us(election, &election->polled))
-            prod_master(election);
-    } else if (++election->n_missed_polls > election->subnet->config->polling_retry_number) {
-        election_enter(election, SM_DISCOVERING);
-        election->changed(election->data);
-    }
+    election->fence.gate = FENCE_SHUT;
+    tell(election, NEWS_DOUBT);
 }
 
-static void poll_master(void *data)
-{
-    static const RequestKind kind = {prepare_to_polled, finish_poll, false};
-    Election *election = data;
-    requests_submit(election->subnet->requests, &election->poll_lane,
-                    (Request){&kind, &election->polls, .owner = election});
-}
-
-static void schedule_poll(void *data)
+static void on_stalled(void *data, Micros length)
 {
     Election *election = data;
-    if (election->state == SM_STANDBY)
-        timer_start(&election->poller,
-                    MILLISECONDS(election->subnet->config->sminfo_polling_timeout));
+    if (election->state == SM_DISCOVERING)
+        tell(election, NEWS_START_OVER);
+    if (election->state != SM_MASTER)
+        return;
+    log_line(election->subnet->log, LEVEL_ERROR,
+             "This manager did not run for up to %.1f s, so it looks for another before it writes",
+             (double)length / SECONDS(1));
+    election->sleep = HAS_SLEPT;
+    tell(election, NEWS_DOUBT);
+    tell(election, NEWS_MISSED);
 }
 
-void election_init(Election *election, Subnet *subnet, Transport *transport, Callback *changed,
-                   void *data)
+static void do_nothing(void *data G_GNUC_UNUSED)
 {
-    *election = (Election){.subnet = subnet,
-                           .transport = transport,
+}
+
+void election_init(Election *election, Subnet *subnet, Transport *transport,
+                   ElectionListener *listener, void *data)
+{
+    *election = (Election){subnet,
+                           transport,
+                           listener,
+                           data,
                            .rivals = g_array_new(FALSE, FALSE, sizeof(Rival)),
-                           .changed = changed,
-                           .data = data,
-                           .polls = {.done = schedule_poll, .done_data = election}};
-    timer_init(&election->poller, subnet->clock, poll_master, election);
+                           .errands.done = do_nothing};
+    fence_init(&election->fence, transport, subnet->clock, on_stalled, election);
+    watch_init(&election->watch, election);
+    handover_init(&election->handover, election);
+    mirror_init(&election->mirror, election);
+    group_census_init(&election->census, election);
 }
 
 void election_clear(Election *election)
 {
-    timer_stop(&election->poller);
+    group_census_clear(&election->census);
+    mirror_clear(&election->mirror);
+    handover_clear(&election->handover);
+    watch_stop(&election->watch);
+    fence_clear(&election->fence);
     g_array_unref(election->rivals);
 }
 
-static bool prepare_question(const Request *request, uint8_t *mad)
+void election_hear(Election *election, Rival *rival, const uint8_t *info)
 {
-    const Election *election = request->owner;
-    return subnet_address(election->subnet, request->subject, mad, METHOD_GET, ATTR_SM_INFO, 0);
+    if (!rival_take_info(rival, election, info) || election->state != SM_MASTER ||
+        !has_a_say(election, rival))
+        return;
+    if (rival->state == SM_MASTER && rival->guid != election->handover.heir)
+        election_doubt(election);
+    else if (rival_outranks_us(rival, election))
+        election->listener(election->data, NEWS_RIVAL, rival->guid);
 }
 
-/* The request's index tells whether the rival was known. Silence means that no manager is there. */
+void election_lose_rival(Election *election, Rival *rival)
+{
+    rival_fall_silent(rival, now(election));
+}
+
+/* The request's index is the rival's serial. */
+static bool prepare_question(const Request *request, uint8_t *mad)
+{
+    const Rival *rival = election_find_serial(request->owner, request->index);
+    if (rival)
+        sm_info_address(request->owner, rival->guid, &rival->path, 0, mad);
+    return rival != NULL;
+}
+
 static void finish_question(const Request *request, const uint8_t *data,
                             unsigned status G_GNUC_UNUSED)
 {
     Election *election = request->owner;
-    const DevicePort *port = request->subject;
-    Rival rival = {.guid = port->guid, .lid = get16(port->info, PORT_LID)};
-    if (!data || !path_to_port(&election->subnet->inventory, port, &rival.path))
+    Rival *rival = election_find_serial(election, request->index);
+    if (!rival)
         return;
-    take_info(election, &rival, data);
-    g_array_append_val(election->rivals, rival);
-    if (!rival.shares_our_key && !request->index) {
-        g_autofree char *name = device_port_name(port);
-        log_line(election->subnet->log, LEVEL_ERROR,
-                 "The subnet manager at %s has a non-matching sm_key, and is ignored", name);
+    bool is_awaited = request->batch != &election->errands, shared_our_key = rival->shares_our_key;
+    if (!data || get64(data, SM_INFO_GUID) != rival->guid) {
+        if (is_awaited)
+            election_lose_rival(election, rival);
+        return;
     }
+    if (is_awaited)
+        rival_take_info(rival, election, data);
+    else
+        election_hear(election, rival, data);
+    if (shared_our_key && !rival->shares_our_key)
+        log_line(election->subnet->log, LEVEL_ERROR,
+                 "The subnet manager at port " GUID_FMT
+                 " has a non-matching sm_key, and is ignored",
+                 rival->guid);
 }
 
-static void ask(Election *election, DevicePort *port, bool was_known)
+/* No repair waits for a manager that has been silent before. */
+static void ask(Election *election, const Rival *rival, bool was_silent)
 {
-    static const RequestKind kind = {prepare_question, finish_question, false};
+    static const RequestKind patient = {prepare_question, finish_question, false};
+    static const RequestKind brief = {prepare_question, finish_question, true};
+    Subnet *subnet = election->subnet;
+    bool is_awaited = !was_silent || election->fence.gate != FENCE_OPEN;
+    requests_submit(subnet->requests, NULL,
+                    (Request){is_awaited ? &patient : &brief,
+                              is_awaited ? &subnet->batch : &election->errands, election,
+                              .index = rival->serial});
+}
+
+/* Returns false if its port no longer shows a manager. */
+static bool locate(Election *election, Rival *rival, DevicePort *port)
+{
+    if (!port || !device_port_can(port, CAN_MANAGE_SUBNET) ||
+        !path_to_port(&election->subnet->inventory, port, &rival->path))
+        return false;
+    rival->lid = get16(port->info, PORT_LID);
     port->needs_sm_query = false;
-    if (port != election->subnet->inventory.own_port)
-        subnet_ask(election->subnet, &kind, election, port, was_known);
+    return true;
+}
+
+/* Returns false if it has gone. */
+static bool ask_again(Election *election, Rival *rival)
+{
+    DevicePort *port = inventory_find_end_port(&election->subnet->inventory, rival->guid);
+    bool is_settled = port && !port->needs_sm_query && election->fence.gate == FENCE_OPEN &&
+                      rival->state == SM_STANDBY && !rival_outranks_us(rival, election);
+    if (!locate(election, rival, port))
+        return false;
+    if (!is_settled)
+        ask(election, rival, rival->state == SM_SILENT);
+    return true;
+}
+
+static void ask_newcomer(Election *election, DevicePort *port)
+{
+    Rival rival = {port->guid, ++election->last_serial, .state = SM_SILENT,
+                   .silent_since = now(election), .shares_our_key = true};
+    if (port == election->subnet->inventory.own_port || !locate(election, &rival, port))
+        return;
+    g_array_append_val(election->rivals, rival);
+    ask(election, &rival, false);
+}
+
+void election_address_own_port(const Election *election, uint8_t *mad)
+{
+    rival_address(election, election->own_guid, &(Path){0}, ATTR_PORT_INFO, mad);
+    put(mad, MAD_MODIFIER, election->own_port_number);
+}
+
+static bool prepare_own_port(const Request *request, uint8_t *mad)
+{
+    election_address_own_port(request->owner, mad);
+    return true;
+}
+
+/* A new master puts its LID in every port before it touches a table. */
+static void finish_own_port(const Request *request, const uint8_t *data,
+                            unsigned status G_GNUC_UNUSED)
+{
+    Election *election = request->owner;
+    if (data)
+        election->own_port_says = get16(data, PORT_SM_LID) == get16(data, PORT_LID)
+                                      ? OWN_PORT_NAMES_US
+                                      : OWN_PORT_NAMES_ANOTHER;
 }
 
 void election_ask(Election *election)
 {
-    Inventory *inventory = &election->subnet->inventory;
+    static const RequestKind own_port = {prepare_own_port, finish_own_port, false};
+    Subnet *subnet = election->subnet;
+    Inventory *inventory = &subnet->inventory;
     election->own_guid = inventory->own_port->guid;
+    election->own_port_number = inventory->own_port->number;
     election->own_lid = get16(inventory->own_port->info, PORT_LID);
     election->own_capabilities = get32(inventory->own_port->info, PORT_CAPABILITIES);
-    for (guint i = election->rivals->len; i-- > 0;) {
-        const Rival *rival = &g_array_index(election->rivals, Rival, i);
-        DevicePort *port = inventory_find_end_port(inventory, rival->guid);
-        bool is_there = port && device_port_can(port, CAN_MANAGE_SUBNET);
-        bool is_settled = rival->state == SM_STANDBY && !is_better_than_us(election, rival);
-        if (is_there && !port->needs_sm_query && is_settled)
-            continue;
-        if (is_there)
-            ask(election, port, true);
-        g_array_remove_index(election->rivals, i);
-    }
+    for (guint i = election->rivals->len; i-- > 0;)
+        if (!ask_again(election, &g_array_index(election->rivals, Rival, i)))
+            g_array_remove_index(election->rivals, i);
     for (size_t i = 0; i < inventory->manager_ports->len; i++) {
         DevicePort *port =
             inventory_find_end_port(inventory, g_array_index(inventory->manager_ports, Guid, i));
-        if (port && port->needs_sm_query)
-            ask(election, port, false);
+        if (port && port->needs_sm_query && !election_find_rival(election, port->guid))
+            ask_newcomer(election, port);
     }
     g_array_set_size(inventory->manager_ports, 0);
-}
+    keep_pulse(election);
 
-#define STATE(state) (1U << SM_##state)
-
-static const Rival *best_rival(const Election *election, const Snapshot *snap, unsigned states)
-{
-    const Rival *best = NULL;
-    for (size_t i = 0; i < election->rivals->len && !election->subnet->config->ignore_other_sm;
-         i++) {
-        const Rival *rival = &g_array_index(election->rivals, Rival, i);
-        const Port *port = snapshot_find_port(snap, rival->guid);
-        if (rival->shares_our_key && states >> rival->state & 1 && port && port->served &&
-            (!best || outranks(rival->priority, rival->guid, best)))
-            best = rival;
-    }
-    return best;
-}
-
-static const Rival *better_rival(const Election *election, const Snapshot *snap, unsigned states)
-{
-    const Rival *best = best_rival(election, snap, states);
-    return best && is_better_than_us(election, best) ? best : NULL;
-}
-
-static void finish_handover(const Request *request, const uint8_t *data,
-                            unsigned status G_GNUC_UNUSED)
-{
-    if (data)
-        election_enter(request->owner, SM_STANDBY);
+    election->own_port_says = OWN_PORT_UNREAD;
+    if (election->sleep != AWAKE)
+        requests_submit(subnet->requests, NULL,
+                        (Request){&own_port, &subnet->batch, .owner = election});
 }
 
 static void note_contest(Election *election, const Rival *master)
@@ -227,90 +306,107 @@ static void note_contest(Election *election, const Rival *master)
                  " is master too, so nothing is written until one gives way",
                  master->guid);
     election->contested_with = master ? master->guid : GUID_NONE;
+    election->was_contested |= master != NULL;
 }
 
-static Verdict decide_as_master(Election *election, const Snapshot *snap)
+static bool was_replaced(const Election *election, const Rival *master)
 {
-    static const RequestKind handover = {prepare_to_polled, finish_handover, false};
-    Micros now = clock_now(election->subnet->clock);
-    const Rival *master = best_rival(election, snap, STATE(MASTER));
-    const Rival *heir = better_rival(
-        election, snap, STATE(MASTER) | (now >= election->next_offer_at ? STATE(STANDBY) : 0));
-    note_contest(election, master);
-    if (heir) {
-        election->polled = *heir;
-        election->next_offer_at = now + OFFER_PERIOD;
-        requests_submit(
-            election->subnet->requests, &election->poll_lane,
-            (Request){&handover, &election->subnet->batch, election, NULL, SM_HANDOVER, NULL});
+    return election->own_port_says == OWN_PORT_NAMES_ANOTHER ||
+           (master && election->sleep == HAS_SLEPT);
+}
+
+static Verdict decide_as_master(Election *election)
+{
+    Handover *handover = &election->handover;
+    const Rival *master = election_best_rival(election, STATE(MASTER));
+    if (handover->heir != GUID_NONE || handover->left)
+        return VERDICT_WAIT;
+    if (was_replaced(election, master)) {
+        log_line(election->subnet->log, LEVEL_MILESTONE,
+                 "Another manager has taken over meanwhile");
+        election_start_over(election, SM_DISCOVERING);
+        return VERDICT_UNDECIDED;
     }
-    if (master || heir)
-        return master ? VERDICT_WAIT : VERDICT_HAND_OVER;
-    return better_rival(election, snap, STATE(DISCOVERING) | STATE(STANDBY))
-               ? VERDICT_CONFIGURE_AND_WATCH
-               : VERDICT_CONFIGURE;
+    if (election->sleep != AWAKE && election->own_port_says == OWN_PORT_UNREAD)
+        return VERDICT_UNDECIDED;
+    election->sleep = AWAKE;
+
+    note_contest(election, master);
+    bool may_offer = now(election) >= handover->next_offer_at;
+    const Rival *heir = better_rival(election, master ? STATE(MASTER) : STATE(STANDBY));
+    if (heir && (master || may_offer)) {
+        handover_begin(handover, heir);
+        return VERDICT_WAIT;
+    }
+    if (master) {
+        election->fence.gate = FENCE_SHUT;
+        rival_prod(master, election);
+        return VERDICT_WAIT;
+    }
+    if (election->was_contested) {
+        election_start_over(election, SM_MASTER);
+        return VERDICT_UNDECIDED;
+    }
+    election->fence.gate = FENCE_OPEN;
+    return better_rival(election, STATE(DISCOVERING) | STATE(STANDBY)) ? VERDICT_CONFIGURE_AND_WATCH
+                                                                       : VERDICT_CONFIGURE;
+}
+
+/* A few lost packets must not make a second master. The port is read again meanwhile, since its
+ * manager may just have exited. */
+static bool waits_for_the_silent(Election *election)
+{
+    bool waits = false;
+    for_each_rival (rival, election) {
+        if (rival->state != SM_SILENT || !has_a_say(election, rival) ||
+            now(election) - rival->silent_since >= LEAST_PATIENCE)
+            continue;
+        discovery_doubt_end_port(&election->subnet->inventory, rival->guid, true);
+        waits = true;
+    }
+    return waits;
+}
+
+/* Likewise if they have hidden the master's port itself. */
+static bool may_have_missed_the_master(const Election *election, const Snapshot *snap)
+{
+    enum { TRIES_THAT_PROVE_SILENCE = 3 };
+    Lid named = get16(election->subnet->inventory.own_port->info, PORT_SM_LID);
+    if (named == LID_NONE || !snap->ports[snap->own_port].live)
+        return false;
+    for (size_t i = 0; i < snap->n_end_ports; i++)
+        if (snap->ports[snap->end_ports[i]].lid == named && snap->ports[snap->end_ports[i]].served)
+            return false;
+    g_autoptr(GPtrArray) troubles = troubles_list(&election->subnet->troubles);
+    for (size_t i = 0; i < troubles->len; i++)
+        if (((const Trouble *)troubles->pdata[i])->n_tries < TRIES_THAT_PROVE_SILENCE)
+            return true;
+    return false;
 }
 
 Verdict election_decide(Election *election, const Snapshot *snap)
 {
+    for_each_rival (rival, election) {
+        const Port *port = snapshot_find_port(snap, rival->guid);
+        rival->is_held = !port || !port->served;
+    }
     if (election->state == SM_MASTER)
-        return decide_as_master(election, snap);
+        return decide_as_master(election);
 
-    const Rival *leader = best_rival(election, snap, STATE(MASTER));
-    if (!leader)
-        leader = better_rival(election, snap, STATE(DISCOVERING) | STATE(STANDBY));
-    if (leader)
-        election->polled = *leader;
-    election_enter(election, leader ? SM_STANDBY : SM_MASTER);
-    election_reconsider(election);
-    return leader ? VERDICT_STAND_BY : VERDICT_CONFIGURE;
+    const Rival *leader = election_best_rival(election, STATE(MASTER));
+    leader = leader ? leader : better_rival(election, STATE(DISCOVERING) | STATE(STANDBY));
+    if (leader) {
+        election_stand_by(election, leader);
+        return VERDICT_STAND_BY;
+    }
+    if (waits_for_the_silent(election) || may_have_missed_the_master(election, snap))
+        return VERDICT_UNDECIDED;
+    election_enter(election, SM_MASTER);
+    election->fence.gate = FENCE_OPEN;
+    return VERDICT_CONFIGURE;
 }
 
 void election_reconsider(Election *election)
 {
-    if (election->state == SM_STANDBY && !is_better_than_us(election, &election->polled))
-        prod_master(election);
-}
-
-/* Returns whether the order is one that the sender may give, in our state. */
-static bool obey(Election *election, uint32_t order, const uint8_t *sender)
-{
-    static const struct {
-        uint32_t order;
-        unsigned from;
-        SmState to;
-    } moves[] = {
-        {SM_HANDOVER, STATE(STANDBY) | STATE(DISCOVERING) | STATE(MASTER), SM_MASTER},
-        {SM_DISABLE, STATE(STANDBY), SM_NOT_ACTIVE},
-        {SM_STAND_BY, STATE(NOT_ACTIVE), SM_DISCOVERING}, /* to find whom to stand by for */
-        {SM_DISCOVER, STATE(STANDBY), SM_DISCOVERING},
-    };
-    if (get64(sender, SM_INFO_KEY) != election->subnet->config->sm_key)
-        return false;
-    if (order == SM_ACKNOWLEDGE)
-        return true;
-    for (size_t i = 0; i < G_N_ELEMENTS(moves) && get8(sender, SM_INFO_STATE) == SM_MASTER; i++) {
-        if (moves[i].order != order || !(moves[i].from >> election->state & 1))
-            continue;
-        election_enter(election, moves[i].to);
-        election->changed(election->data);
-        return true;
-    }
-    return false;
-}
-
-void election_receive(Election *election, const Mad *request)
-{
-    uint8_t bytes[MAD_SIZE] = {0};
-    memcpy(bytes, request->bytes, MIN(request->length, sizeof bytes));
-    bool is_known = get16(bytes, MAD_ATTRIBUTE) == ATTR_SM_INFO;
-    bool is_fine = is_known && (get8(bytes, MAD_METHOD) == METHOD_GET ||
-                                obey(election, get32(bytes, MAD_MODIFIER), bytes + SMP_DATA_AT));
-    mad_make_response(bytes, is_fine    ? STATUS_OK
-                             : is_known ? STATUS_BAD_VALUE
-                                        : STATUS_UNSUPPORTED);
-    if (is_known)
-        put_own_info(election, bytes + SMP_DATA_AT);
-    Mad reply = {.peer = request->peer, .length = sizeof bytes, .bytes = bytes};
-    election->transport->send(election->transport, &reply, 0, NULL);
+    watch_hurry(&election->watch);
 }

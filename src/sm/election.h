@@ -1,41 +1,52 @@
-/* Which manager is master: the one with the highest priority, then the lowest GUID. */
+/* Which manager is master: the SMInfo state machine. A sweep asks the other managers and then has
+ * the election decide; between sweeps, they speak to us. */
 #pragma once
 
-#include "sm/subnet.h"
+#include "sm/fence.h"
+#include "sm/group_census.h"
+#include "sm/handover.h"
+#include "sm/mirror.h"
+#include "sm/watch.h"
 
-typedef struct {
-    Guid guid;
-    uint8_t priority;
-    SmState state;
-    bool shares_our_key;
-    Lid lid;
-    Path path;
-} Rival;
+typedef enum {
+    NEWS_START_OVER, /* our role has changed, or nothing that we know of the fabric holds */
+    NEWS_DOUBT,      /* the fence has shut, until a sweep has looked for another master */
+    NEWS_MISSED,     /* any port may have changed with no trace on its switch */
+    NEWS_RIVAL,      /* a manager has started or changed, at the port named */
+} ElectionNews;
 
-typedef struct {
+typedef void ElectionListener(void *data, ElectionNews news, Guid port);
+
+struct Election {
     Subnet *subnet;
     Transport *transport;
+    ElectionListener *listener;
+    void *data;
+
     Guid own_guid;
     Lid own_lid;
+    uint8_t own_port_number;
     uint32_t own_capabilities;
     SmState state;
     GArray *rivals;
-    /* Called when the state changes outside a sweep, or the fabric must be taken as new. */
-    Callback *changed;
-    void *data;
+    uint32_t last_serial;
+    Batch errands; /* requests that nothing waits for */
 
-    Micros next_offer_at; /* a standby that does not take the fabric must not keep it unmanaged */
     Guid contested_with;
+    bool was_contested; /* by a master, which may have written anything */
+    enum { AWAKE, MAY_HAVE_SLEPT, HAS_SLEPT } sleep;
+    enum { OWN_PORT_UNREAD, OWN_PORT_NAMES_US, OWN_PORT_NAMES_ANOTHER } own_port_says;
 
-    Rival polled; /* whom a standby watches */
-    unsigned n_missed_polls;
-    Timer poller;
-    Batch polls;
-    Lane poll_lane;
-} Election;
+    Fence fence;
+    Watch watch;
+    Handover handover;
+    Mirror mirror;
+    GroupCensus census;
+};
 
-void election_init(Election *election, Subnet *subnet, Transport *transport, Callback *changed,
-                   void *data);
+/* The subnet's requests are to be sent through the fence. */
+void election_init(Election *election, Subnet *subnet, Transport *transport,
+                   ElectionListener *listener, void *data);
 void election_clear(Election *election);
 void election_enter(Election *election, SmState state);
 
@@ -43,17 +54,37 @@ void election_enter(Election *election, SmState state);
 void election_ask(Election *election);
 
 typedef enum {
-    VERDICT_CONFIGURE,
+    VERDICT_CONFIGURE,           /* the fence is open */
     VERDICT_CONFIGURE_AND_WATCH, /* a better manager is starting, and will want a handover */
-    VERDICT_WAIT,                /* there is another master, so nothing may be written */
-    VERDICT_HAND_OVER,
+    VERDICT_UNDECIDED,           /* a manager that cannot be heard may be master */
+    VERDICT_WAIT,                /* for a handover, ours or another master's */
     VERDICT_STAND_BY,
 } Verdict;
 
-/* Once those are answered. May queue a handover. Managers on held equipment do not count. */
+/* Once those are answered, unless there has been a doubt since the discovery began. */
 Verdict election_decide(Election *election, const Snapshot *snap);
-
-/* Answers a Get or Set of SMInfo. */
-void election_receive(Election *election, const Mad *request);
 /* After the priority has changed. */
 void election_reconsider(Election *election);
+
+/* In election_orders.c. Answers a Get or Set of SMInfo. */
+void election_receive(Election *election, const Mad *request);
+/* Sees each trap, for those that other managers send. */
+void election_overhear(Election *election, const Mad *trap);
+
+/* The rest is for the election's parts. */
+
+/* Each result is NULL if there is none, and valid until election_ask. */
+Rival *election_find_rival(const Election *election, Guid guid);
+Rival *election_find_serial(const Election *election, uint32_t serial);
+#define STATE(state) (1U << SM_##state)
+/* Of those that have a say and are in one of the states. */
+const Rival *election_best_rival(const Election *election, unsigned states);
+
+/* Takes what a rival has said of itself outside a sweep. */
+void election_hear(Election *election, Rival *rival, const uint8_t *info);
+void election_lose_rival(Election *election, Rival *rival);
+void election_stand_by(Election *election, const Rival *leader);
+void election_start_over(Election *election, SmState state);
+void election_doubt(Election *election);
+/* Makes a Get of our own PortInfo. */
+void election_address_own_port(const Election *election, uint8_t *mad);

@@ -44,26 +44,12 @@ static bool read_multicast(const Manager *manager, const Device *device, uint32_
     return !masks || copy(out, masks, SMP_DATA_SIZE);
 }
 
-static bool read_manager(const Election *election, Guid guid, uint8_t *out)
-{
-    Rival own = {.guid = election->own_guid,
-                 .priority = (uint8_t)election->subnet->config->sm_priority,
-                 .state = election->state};
-    const Rival *found = &own;
-    for (size_t i = 0; i < election->rivals->len && found->guid != guid; i++)
-        found = &g_array_index(election->rivals, Rival, i);
-    put(out, SM_INFO_GUID, guid);
-    put(out, SM_INFO_PRIORITY, found->priority);
-    put(out, SM_INFO_STATE, found->state);
-    return found->guid == guid;
-}
-
 bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned attribute,
                    uint32_t index, uint8_t *out)
 {
     const Manager *manager = data;
     if (attribute == ATTR_SM_INFO)
-        return read_manager(&manager->election, planned->guid, out);
+        return sm_info_last_seen(&manager->election, planned->guid, out);
 
     /* A running discovery may have dropped or replaced the device since the plan was made. */
     Device *device =

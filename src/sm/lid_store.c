@@ -33,6 +33,18 @@ static char *find_newest(const char *folder)
     return newest;
 }
 
+static void set_text(LidStore *store, char *text)
+{
+    g_free(store->text);
+    store->text = text;
+    store->version++;
+}
+
+static char *format(const LidMap *map)
+{
+    return g_string_free(lid_map_format(map), FALSE);
+}
+
 static bool load(LidStore *store, const char *path, GError **error)
 {
     g_autoptr(GError) flaw = NULL;
@@ -40,11 +52,10 @@ static bool load(LidStore *store, const char *path, GError **error)
     if (!store->map)
         return false;
     if (flaw)
-        log_line(store->log, LEVEL_ERROR, "%s; such lines are skipped", flaw->message);
-    if (strcmp(path, store->path) != 0) {
+        log_line(store->log, LEVEL_ERROR, "%s; what is damaged is skipped", flaw->message);
+    store->is_unsaved = strcmp(path, store->path) != 0;
+    if (store->is_unsaved)
         log_line(store->log, LEVEL_INFO, "Imported LIDs from %s", path);
-        store->unsaved = lid_map_format(store->map);
-    }
     return true;
 }
 
@@ -57,47 +68,43 @@ bool lid_store_init(LidStore *store, const char *folder, Guid own_port, bool for
                         .log = log};
     g_autofree char *source =
         g_file_test(store->path, G_FILE_TEST_EXISTS) ? g_strdup(store->path) : find_newest(folder);
-    if (source && !forget)
-        return load(store, source, error);
-    store->map = lid_map_new();
+    if (!source || forget)
+        store->map = lid_map_new();
+    else if (!load(store, source, error))
+        return false;
+    set_text(store, format(store->map));
     return true;
-}
-
-static void free_text(GString *text)
-{
-    g_string_free(text, TRUE);
 }
 
 static void write_file(void *data)
 {
     LidStore *store = data;
-    file_replace(store->path, store->saving->str, store->saving->len, 0644, &store->failure);
+    file_replace(store->path, store->saving, strlen(store->saving), 0644, &store->failure);
 }
 
 void lid_store_clear(LidStore *store)
 {
     g_clear_pointer(&store->job, background_abandon);
-    if (store->unsaved)
-        file_replace(store->path, store->unsaved->str, store->unsaved->len, 0644, NULL);
-    g_clear_pointer(&store->saving, free_text);
-    g_clear_pointer(&store->unsaved, free_text);
+    if (store->is_unsaved && !store->is_read_only)
+        file_replace(store->path, store->text, strlen(store->text), 0644, NULL);
     g_clear_error(&store->failure);
     g_clear_pointer(&store->map, lid_map_free);
+    g_free(store->saving);
+    g_free(store->adopted);
+    g_free(store->text);
     g_free(store->path);
 }
 
 static void on_written(void *data)
 {
     LidStore *store = data;
-    g_autoptr(GString) written = g_steal_pointer(&store->saving);
     g_autoptr(GError) failure = g_steal_pointer(&store->failure);
+    g_clear_pointer(&store->saving, g_free);
     store->job = NULL;
     if (failure)
         log_line(store->log, LEVEL_ERROR, "The LIDs are not saved: %s", failure->message);
-    if (store->unsaved)
-        lid_store_save(store, NULL);
-    else if (failure)
-        store->unsaved = g_steal_pointer(&written);
+    lid_store_save(store, NULL);
+    store->is_unsaved |= failure && !store->job;
 
     Callback *idle = store->job ? NULL : g_steal_pointer(&store->idle);
     if (idle)
@@ -107,12 +114,13 @@ static void on_written(void *data)
 void lid_store_save(LidStore *store, GString *text)
 {
     if (text) {
-        g_clear_pointer(&store->unsaved, free_text);
-        store->unsaved = text;
+        set_text(store, g_string_free(text, FALSE));
+        store->is_unsaved = true;
     }
-    if (store->job || !store->unsaved)
+    if (store->job || !store->is_unsaved || store->is_read_only)
         return;
-    store->saving = g_steal_pointer(&store->unsaved);
+    store->is_unsaved = false;
+    store->saving = g_strdup(store->text);
     store->job = background_start(store->clock, write_file, on_written, store);
 }
 
@@ -121,4 +129,27 @@ bool lid_store_await(LidStore *store, Callback *idle, void *data)
     store->idle = store->job ? idle : NULL;
     store->idle_data = data;
     return store->job != NULL;
+}
+
+void lid_store_adopt(LidStore *store, const char *text, bool wins)
+{
+    if (strcmp(text, store->text) == 0)
+        return;
+    g_free(store->adopted);
+    store->adopted = g_strdup(text);
+    store->adopted_wins = wins;
+    if (wins)
+        lid_store_save(store, g_string_new(text));
+}
+
+void lid_store_merge(LidStore *store)
+{
+    g_autofree char *text = g_steal_pointer(&store->adopted);
+    LidMap *theirs = text ? lid_map_parse(text, "the master's LIDs", NULL, NULL) : NULL;
+    if (!theirs)
+        return;
+    g_autoptr(LidMap) loser = store->adopted_wins ? store->map : theirs;
+    store->map = store->adopted_wins ? theirs : store->map;
+    lid_map_fill_from(store->map, loser);
+    lid_store_save(store, lid_map_format(store->map));
 }

@@ -7,10 +7,17 @@
 typedef struct {
     LidMap *map;
     bool is_renumbering; /* until the fabric is first up, the LIDs that it shows do not count */
+    bool is_read_only;   /* the file is never written */
+    char *text;          /* as last saved; it may be read while a planner has the map */
+    uint64_t version;    /* rises when text changes */
+    char *adopted;       /* another manager's text, not yet in the map */
+    bool adopted_wins;
+
     char *path;
     Clock *clock;
     Log *log;
-    GString *unsaved, *saving;
+    bool is_unsaved;
+    char *saving;
     GError *failure;
     Background *job;
     Callback *idle; /* called once when nothing is left to write */
@@ -29,3 +36,8 @@ void lid_store_clear(LidStore *store);
 void lid_store_save(LidStore *store, GString *text);
 /* Returns false, and never calls idle, if nothing is being written. */
 bool lid_store_await(LidStore *store, Callback *idle, void *data);
+
+/* Takes another manager's text, at any time. `wins` says whose LID stands where the two differ. */
+void lid_store_adopt(LidStore *store, const char *text, bool wins);
+/* Puts that in the map, which no planner may be using. */
+void lid_store_merge(LidStore *store);

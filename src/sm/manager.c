@@ -22,10 +22,13 @@ static void receive(void *data, const Mad *mad)
             requests_receive(manager->subnet.requests, mad);
         if (class == CLASS_SA && get16(mad->bytes, MAD_ATTRIBUTE) == ATTR_NOTICE)
             subscriptions_receive(manager->registry->subscriptions, mad);
+        if (class == CLASS_SA && get16(mad->bytes, MAD_ATTRIBUTE) == ATTR_MEMBER_RECORD)
+            group_census_receive(&manager->election.census, mad);
     } else if (class == CLASS_SA) {
         sa_receive(manager->sa, mad);
     } else if (method == METHOD_TRAP) {
         traps_receive(&manager->scheduler, manager->transport, mad);
+        election_overhear(&manager->election, mad);
     } else if (method == METHOD_GET || method == METHOD_SET) {
         election_receive(&manager->election, mad);
     }
@@ -52,22 +55,13 @@ static void on_device_lost(void *data, const Device *device)
         troubles_drop(&manager->subnet.troubles, &device->ports[number]);
 }
 
-/* A manager that takes over must sweep, so a pause that outlives its mastership becomes a hold. */
-static void on_role_changed(void *data)
-{
-    Manager *manager = data;
-    manager->hold.is_on |= manager->hold.sweeping_is_off;
-    manager->hold.sweeping_is_off = false;
-    sweep_start_over(manager->scheduler.sweep);
-    scheduler_request(&manager->scheduler, discover_anew);
-}
-
 static void on_registry_changed(void *data)
 {
     Manager *manager = data;
     if (registry_has_writes(manager->registry))
         scheduler_trees_changed(&manager->scheduler);
     registry_store_save_soon(&manager->store);
+    mirror_update(&manager->election.mirror, false);
 }
 
 static RequestLimits request_limits(const SmConfig *config)
@@ -92,8 +86,8 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
 {
     Subnet *subnet = &manager->subnet;
     *subnet = (Subnet){setup->config, setup->clock, setup->log,
-                       .requests = requests_new(setup->transport, setup->clock, setup->log,
-                                                request_limits(setup->config))};
+                       .requests = requests_new(&manager->election.fence.transport, setup->clock,
+                                                setup->log, request_limits(setup->config))};
     inventory_init(&subnet->inventory);
     subnet->inventory.link_lost = on_link_lost;
     subnet->inventory.device_lost = on_device_lost;
@@ -109,12 +103,15 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
                                       .registry = manager->registry,
                                       .settings = sa_settings(setup->config),
                                       .holdings = {holdings_read, manager}});
-    election_init(&manager->election, subnet, setup->transport, on_role_changed, manager);
+    election_init(&manager->election, subnet, setup->transport, scheduler_take_news,
+                  &manager->scheduler);
     manager->election.own_guid = setup->port_guid;
     cables_init(&manager->cables, setup->clock, setup->log);
+    legacy_init(&manager->legacy, &manager->election, &manager->hold, &manager->lids,
+                manager->registry);
     scheduler_init(&manager->scheduler,
                    &(SweepParts){subnet, &manager->election, manager->sa, manager->registry,
-                                 &manager->hold, &manager->lids});
+                                 &manager->hold, &manager->lids, &manager->legacy});
 }
 
 static bool read_state(Manager *manager, const ManagerSetup *setup, GError **error)
@@ -165,6 +162,7 @@ void manager_free(Manager *manager)
 {
     requests_free(manager->subnet.requests);
     scheduler_clear(&manager->scheduler);
+    legacy_clear(&manager->legacy);
     lid_store_clear(&manager->lids);
     hold_clear(&manager->hold);
     cables_clear(&manager->cables);

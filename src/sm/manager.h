@@ -15,6 +15,7 @@ typedef struct {
     Cables cables;
     Hold hold;
     LidStore lids;
+    Legacy legacy;
     Scheduler scheduler;
 } Manager;
 

@@ -256,12 +256,11 @@ static void finish_acknowledgement(const Request *request, const uint8_t *data,
     read_whole_switch(request->owner, device);
 }
 
-/* The change bit is cleared before the ports are read, so that a later change sets it again. It
- * belongs to the master, but a switch that no master has ever configured has none to rob. */
+/* The change bit is cleared before the ports are read, so that a later change sets it again. */
 static void take_news(Discovery *discovery, Device *device)
 {
     static const RequestKind kind = {prepare_acknowledgement, finish_acknowledgement, false};
-    if (discovery->is_master || get16(device->switch_info, SWITCH_LFT_TOP) == 0)
+    if (discovery_may_take_news(discovery, device))
         subnet_ask(discovery->subnet, &kind, discovery, device->ports, 0);
     else
         read_whole_switch(discovery, device);

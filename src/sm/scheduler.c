@@ -6,6 +6,7 @@ enum { BURST_OF_SWEEPS = 30 };
 /* Joins come in crowds. */
 #define JOIN_BATCHING MILLISECONDS(10)
 #define WATCH_PERIOD MILLISECONDS(500)
+#define UNDECIDED_PERIOD MILLISECONDS(100)
 #define FIRST_BACK_OFF MILLISECONDS(50)
 enum { PROMPT_RETRIES = 6, MOST_DOUBLINGS = 8 };
 enum { TRAPPED_LINK = 1, TRAPPED_PORT = 2 };
@@ -33,16 +34,14 @@ static void tell(GArray *waiters, bool settled)
 
 static gboolean doubt_trapped(void *guid, void *flags, void *inventory)
 {
-    DevicePort *port = inventory_find_end_port(inventory, *(const Guid *)guid);
-    if (!port)
-        return TRUE;
-    if (device_is_switch(port->device)) {
-        port->device->is_suspect = true;
-        port->device->must_reread |= GPOINTER_TO_UINT(flags) & TRAPPED_PORT;
-    } else if (port->peer) {
-        device_port_doubt(port->peer);
-    }
+    discovery_doubt_end_port(inventory, *(const Guid *)guid,
+                             GPOINTER_TO_UINT(flags) & TRAPPED_PORT);
     return TRUE;
+}
+
+static bool is_fenced_master(const Scheduler *scheduler)
+{
+    return scheduler->election->state == SM_MASTER && scheduler->election->fence.gate != FENCE_OPEN;
 }
 
 static void start(void *data)
@@ -50,8 +49,11 @@ static void start(void *data)
     Scheduler *scheduler = data;
     if (sweep_is_running(scheduler->sweep))
         return;
+    bool must_look = scheduler->must_look && is_fenced_master(scheduler);
+    scheduler->must_look = false;
     if (!scheduler->is_wanted || !may_discover(scheduler)) {
-        if (scheduler->is_up && registry_has_writes(scheduler->registry))
+        if ((must_look && sweep_plan(scheduler->sweep)) ||
+            (scheduler->is_up && registry_has_writes(scheduler->registry)))
             sweep_start(scheduler->sweep, (SweepOrder){.discovers = false});
         else
             tell(scheduler->waiting, scheduler->is_up && !scheduler->is_wanted);
@@ -100,11 +102,16 @@ void scheduler_trees_changed(Scheduler *scheduler)
     timer_start_within(&scheduler->starter, JOIN_BATCHING);
 }
 
-void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link)
+static void note_suspect(Scheduler *scheduler, Guid end_port, unsigned flag)
 {
     unsigned flags = GPOINTER_TO_UINT(g_hash_table_lookup(scheduler->trapped, &end_port));
     g_hash_table_insert(scheduler->trapped, g_memdup2(&end_port, sizeof end_port),
-                        GUINT_TO_POINTER(flags | (about_a_link ? TRAPPED_LINK : TRAPPED_PORT)));
+                        GUINT_TO_POINTER(flags | flag));
+}
+
+void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link)
+{
+    note_suspect(scheduler, end_port, about_a_link ? TRAPPED_LINK : TRAPPED_PORT);
     if (!scheduler->subnet->config->sweep_on_trap)
         return;
     want(scheduler,
@@ -114,8 +121,42 @@ void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link)
 
 static void on_follow_up(void *data)
 {
-    want(data, check_suspects);
-    start_soon(data);
+    Scheduler *scheduler = data;
+    scheduler->must_look = true;
+    if (may_discover(scheduler))
+        want(scheduler, check_suspects);
+    start_soon(scheduler);
+}
+
+/* A manager that takes over must sweep, so a pause that outlives its mastership becomes a hold. */
+static void start_over(Scheduler *scheduler)
+{
+    scheduler->hold->is_on |= scheduler->hold->sweeping_is_off;
+    scheduler->hold->sweeping_is_off = scheduler->is_up = false;
+    sweep_start_over(scheduler->sweep);
+    scheduler_request(scheduler, (SweepOrder){.look = LOOK_AT_SWITCHES});
+}
+
+void scheduler_take_news(void *data, ElectionNews news, Guid port)
+{
+    Scheduler *scheduler = data;
+    switch (news) {
+    case NEWS_START_OVER:
+        start_over(scheduler);
+        return;
+    case NEWS_DOUBT:
+        sweep_doubt(scheduler->sweep);
+        break;
+    case NEWS_MISSED:
+        want(scheduler, (SweepOrder){.look = LOOK_AT_EVERY_PORT});
+        break;
+    case NEWS_RIVAL:
+        if (inventory_find_end_port(&scheduler->subnet->inventory, port))
+            note_suspect(scheduler, port, TRAPPED_PORT);
+        else
+            want(scheduler, (SweepOrder){.look = LOOK_AT_SWITCHES});
+    }
+    on_follow_up(scheduler);
 }
 
 static void on_interval(void *data)
@@ -144,7 +185,8 @@ static void log_outcome(Scheduler *scheduler, const SweepReport *report)
         log_line(log, LEVEL_MILESTONE, "SM port is %s", is_down ? "down" : "up");
         scheduler->port_is_down = is_down;
     }
-    if (report->outcome == SWEEP_SETBACK && scheduler->n_setbacks == PROMPT_RETRIES + 1)
+    if (report->outcome == SWEEP_SETBACK && !report->is_undecided &&
+        scheduler->n_setbacks == PROMPT_RETRIES + 1)
         log_line(log, LEVEL_ERROR,
                  "Errors during initialization: %u sweeps in a row have failed, so the next come "
                  "more slowly; log_flags 0x07 shows each cause",
@@ -162,12 +204,14 @@ static void plan_follow_up(Scheduler *scheduler, const SweepReport *report)
                      cables_next_end_of_rest(scheduler->hold->cables));
     if (report->wants_another || report->outcome == SWEEP_PORT_DOWN)
         due = MIN(due, now + WATCH_PERIOD);
-    if (report->outcome == SWEEP_SETBACK) {
+    scheduler->wanted.afresh |= report->outcome == SWEEP_SETBACK && report->order.afresh;
+    if (report->is_undecided) {
+        due = now + (report->wants_another ? UNDECIDED_PERIOD : 0);
+    } else if (report->outcome == SWEEP_SETBACK) {
         unsigned n_slow = MAX(scheduler->n_setbacks, PROMPT_RETRIES) - PROMPT_RETRIES;
         due = now + (n_slow ? FIRST_BACK_OFF << MIN(n_slow, MOST_DOUBLINGS) : 0);
-        scheduler->wanted.afresh |= report->order.afresh;
     }
-    if (due != G_MAXINT64 && may_discover(scheduler))
+    if (due != G_MAXINT64 && (may_discover(scheduler) || is_fenced_master(scheduler)))
         timer_start(&scheduler->follow_up, due - now);
     else
         timer_stop(&scheduler->follow_up);
@@ -178,7 +222,7 @@ static void on_sweep_ended(void *data, const SweepReport *report)
     Scheduler *scheduler = data;
     bool is_setback = report->outcome == SWEEP_SETBACK;
     scheduler->is_up = report->outcome == SWEEP_SUBNET_UP || report->outcome == SWEEP_QUIET;
-    scheduler->n_setbacks = is_setback ? scheduler->n_setbacks + 1 : 0;
+    scheduler->n_setbacks = is_setback ? scheduler->n_setbacks + !report->is_undecided : 0;
     if (report->order.discovers) {
         scheduler->n_sweeps++;
         scheduler->last = *report;
@@ -192,7 +236,7 @@ static void on_sweep_ended(void *data, const SweepReport *report)
     if (!is_setback || scheduler->n_setbacks > PROMPT_RETRIES || !may_discover(scheduler))
         tell(scheduler->being_served, scheduler->is_up);
 
-    if (scheduler->is_wanted || scheduler->waiting->len)
+    if (scheduler->is_wanted || scheduler->must_look || scheduler->waiting->len)
         start_soon(scheduler);
     if (scheduler->is_up && registry_has_writes(scheduler->registry))
         scheduler_trees_changed(scheduler);

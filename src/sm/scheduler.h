@@ -20,6 +20,7 @@ typedef struct {
 
     SweepOrder wanted;
     bool is_wanted;
+    bool must_look;       /* for another master, even if sweeping is off */
     GHashTable *trapped;  /* GUIDs of end ports, with TRAPPED_ flags; taken as a sweep starts */
     HeardTrap heard[251]; /* by source LID plus trap number, modulo the size */
     Timer starter, interval, follow_up;
@@ -44,6 +45,8 @@ void scheduler_request(Scheduler *scheduler, SweepOrder order);
 void scheduler_trees_changed(Scheduler *scheduler);
 /* A trap is only a hint, so the device is read. GUID_NONE stands for one that we cannot place. */
 void scheduler_trapped(Scheduler *scheduler, Guid end_port, bool about_a_link);
+/* An ElectionListener, whose data is the scheduler. */
+void scheduler_take_news(void *data, ElectionNews news, Guid port);
 /* After the sweep interval has changed, or sweeping has been turned on or off. */
 void scheduler_rearm(Scheduler *scheduler);
 

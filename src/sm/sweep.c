@@ -7,7 +7,7 @@
 #include "sm/lane_tables.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
-#include "sm/planning.h"
+#include "sm/plan_log.h"
 #include "sm/port_setup.h"
 #include "sm/survey.h"
 #include "sm/switch_setup.h"
@@ -27,15 +27,16 @@ struct Sweep {
     Plan *plan;
     Rollout rollout;
     size_t n_ports_in_service; /* when the fabric last matched a plan */
-    bool fabric_matches_plan, has_been_up;
-    size_t n_links_held;
+    bool fabric_matches_plan;
     bool must_start_over;
-    bool met_another_master;
+    PlanLog said;
     HeapWarmer warmer;
     Timer warming;
 
     /* The running one. */
     bool is_running, is_repeating;
+    bool is_electing; /* it has yet to find that it may write */
+    bool is_in_doubt;
     size_t stage;
     Phase phase;
     Micros phase_began;
@@ -57,23 +58,27 @@ static Step end_with(Sweep *sweep, SweepOutcome outcome)
     return END;
 }
 
+static Step try_again(Sweep *sweep)
+{
+    sweep->report.is_undecided = true;
+    return end_with(sweep, SWEEP_SETBACK);
+}
+
+/* What another master has routed is to be kept, not moved back to where we had it. */
 static void forget_fabric(Sweep *sweep)
 {
     sa_publish(sweep->parts.sa, NULL);
     rollout_clear(&sweep->rollout);
     g_clear_pointer(&sweep->plan, plan_unref);
     g_clear_pointer(&sweep->snap, snapshot_unref);
-    inventory_forget_all(&sweep->parts.subnet->inventory);
+    discovery_forget(&sweep->discovery);
     sweep->n_ports_in_service = SIZE_MAX;
     sweep->fabric_matches_plan = sweep->must_start_over = false;
-}
-
-/* What another master has routed is to be kept, not moved back to where we had it. */
-static void forget_routes(Sweep *sweep)
-{
-    forget_fabric(sweep);
     router_free(sweep->router);
     sweep->router = router_new();
+    SmState state = sweep->parts.election->state;
+    if (state == SM_STANDBY || state == SM_NOT_ACTIVE)
+        legacy_step_down(sweep->parts.legacy);
 }
 
 /* Readies the next plan's memory while the first discovery waits for answers, and after each
@@ -90,14 +95,12 @@ static Step begin_discovery(Sweep *sweep)
 {
     if (!sweep->plan)
         timer_start(&sweep->warming, WARMING_PERIOD);
-    if (sweep->must_start_over)
-        forget_routes(sweep);
+    lid_store_merge(sweep->parts.lids);
     if (cables_take_ended_rests(sweep->parts.hold->cables) || sweep->report.order.replans)
         sweep->parts.subnet->inventory.changed = true;
     if (sweep->report.order.rewrites_ports)
         port_setup_forget(&sweep->parts.subnet->inventory);
-    discovery_begin(&sweep->discovery, sweep->report.order.look,
-                    sweep->parts.election->state == SM_MASTER && !sweep->met_another_master);
+    discovery_begin(&sweep->discovery, sweep->report.order.look);
     return NEXT_STAGE;
 }
 
@@ -117,6 +120,11 @@ static Step discover(Sweep *sweep)
         election_enter(sweep->parts.election, SM_DISCOVERING);
         return end_with(sweep, SWEEP_PORT_DOWN);
     }
+    return NEXT_STAGE;
+}
+
+static Step ask_rivals(Sweep *sweep)
+{
     election_ask(sweep->parts.election);
     return NEXT_STAGE;
 }
@@ -129,31 +137,53 @@ static void take_snapshot(Sweep *sweep)
     rollout_begin(&sweep->rollout, subnet, sweep->snap);
 }
 
+static Step stand_by(Sweep *sweep)
+{
+    LidStore *lids = sweep->parts.lids;
+    if (lids_record_live(lids->map, sweep->snap, (uint8_t)sweep->parts.subnet->config->lmc))
+        lid_store_save(lids, lid_map_format(lids->map));
+    sweep->must_start_over = true;
+    return end_with(sweep, SWEEP_NOT_MASTER);
+}
+
+/* What discovery had to leave undone while the fence was shut comes before any write. */
+static Step take_charge(Sweep *sweep, bool was_master, bool could_write)
+{
+    sweep->is_electing = false;
+    if (!sweep->report.order.discovers)
+        return sweep->fabric_matches_plan ? NEXT_STAGE : end_with(sweep, SWEEP_NOT_MASTER);
+    if (!sweep->plan)
+        legacy_inherit(sweep->parts.legacy);
+    if (could_write)
+        return NEXT_STAGE;
+    discovery_doubt_unacknowledged(&sweep->discovery);
+    if (!was_master)
+        discovery_doubt_idle_links(&sweep->discovery);
+    return discovery_is_unfinished(&sweep->discovery) ? try_again(sweep) : NEXT_STAGE;
+}
+
 static Step elect(Sweep *sweep)
 {
     Election *election = sweep->parts.election;
-    if (!sweep->fabric_matches_plan)
+    if (!sweep->fabric_matches_plan && sweep->report.order.discovers)
         take_snapshot(sweep);
-    bool was_master = election->state == SM_MASTER;
+    fence_check_pulse(&election->fence);
+    if (sweep->is_in_doubt)
+        return try_again(sweep);
+    bool was_master = election->state == SM_MASTER,
+         could_write = election->fence.gate == FENCE_OPEN;
     Verdict verdict = election_decide(election, sweep->snap);
-    sweep->report.wants_another = verdict != VERDICT_CONFIGURE;
-    if (verdict == VERDICT_STAND_BY && lids_record_live(sweep->parts.lids->map, sweep->snap,
-                                                        (uint8_t)sweep->parts.subnet->config->lmc))
-        lid_store_save(sweep->parts.lids, lid_map_format(sweep->parts.lids->map));
-    sweep->met_another_master |= verdict == VERDICT_WAIT;
-    if (verdict != VERDICT_CONFIGURE && verdict != VERDICT_CONFIGURE_AND_WATCH)
+    sweep->report.wants_another = verdict != VERDICT_CONFIGURE && verdict != VERDICT_STAND_BY;
+    switch (verdict) {
+    case VERDICT_STAND_BY:
+        return stand_by(sweep);
+    case VERDICT_UNDECIDED:
+        return try_again(sweep);
+    case VERDICT_WAIT:
         return end_with(sweep, SWEEP_NOT_MASTER);
-    if (sweep->met_another_master && was_master) {
-        sweep->met_another_master = false;
-        sweep->must_start_over = true;
-        return end_with(sweep, SWEEP_SETBACK);
+    default:
+        return take_charge(sweep, was_master, could_write);
     }
-    sweep->met_another_master = false;
-    if (!was_master)
-        discovery_doubt_unacknowledged(&sweep->discovery);
-    if (!was_master && discovery_is_unfinished(&sweep->discovery))
-        return end_with(sweep, SWEEP_SETBACK);
-    return NEXT_STAGE;
 }
 
 static void proceed(void *data);
@@ -184,30 +214,6 @@ static Step start_planning(Sweep *sweep)
     return NEXT_STAGE;
 }
 
-static void log_plan(Sweep *sweep)
-{
-    const Plan *plan = sweep->plan;
-    Log *log = sweep->parts.subnet->log;
-    if (plan->addresses->n_left_without)
-        log_line(log, LEVEL_ERROR, "No LID below %u is left for %zu ports, so they stay in Init%s",
-                 plan->addresses->limit, plan->addresses->n_left_without,
-                 plan->addresses->lmc ? "; a smaller lmc would make room" : "");
-    if (plan->busiest_if_kept)
-        log_line(log, LEVEL_INFO,
-                 "%s to use new trunks: the busiest link's host pairs fall from %" PRIu64
-                 " to %" PRIu64,
-                 sweep->planning.request.may_rebalance ? "Routing afresh"
-                                                       : "Run \"tacet fabric reroute\"",
-                 plan->busiest_if_kept, plan->busiest_if_afresh);
-
-    size_t n_held = 0;
-    for (PortId id = 0; sweep->parts.hold->is_on && id < plan->snap->n_ports; id++)
-        n_held += plan->snap->ports[id].use == LINK_HELD && plan->snap->ports[id].peer > id;
-    if (n_held != sweep->n_links_held)
-        log_line(log, LEVEL_INFO, "%zu links are held; \"tacet fabric held\" lists them", n_held);
-    sweep->n_links_held = n_held;
-}
-
 static Step publish(Sweep *sweep)
 {
     Planning *planning = &sweep->planning;
@@ -225,7 +231,7 @@ static Step publish(Sweep *sweep)
     port_setup_note_absent(&sweep->rollout);
     multicast_ask_to_rejoin(&sweep->rollout, sweep->parts.registry->groups);
     lid_store_save(sweep->parts.lids, g_steal_pointer(&planning->lid_file));
-    log_plan(sweep);
+    plan_log_published(&sweep->said, &sweep->rollout, &planning->request, sweep->parts.hold);
     return NEXT_STAGE;
 }
 
@@ -271,19 +277,6 @@ static Step await_lid_file(Sweep *sweep)
     return NEXT_STAGE;
 }
 
-static void log_new_links(const Sweep *sweep)
-{
-    const Snapshot *snap = sweep->snap;
-    for (PortId id = 0; id < snap->n_ports; id++) {
-        const Port *port = &snap->ports[id];
-        if (port->state == PORT_ACTIVE || !port_carries(port) || port->peer < id)
-            continue;
-        const DevicePort *end = rollout_device_port(&sweep->rollout, port);
-        if (device_port_state(end) == PORT_ACTIVE)
-            cables_log_change(sweep->parts.hold->cables, end, "up");
-    }
-}
-
 /* Trying a bad node again and leaving it out again is no news. */
 static bool has_news(Sweep *sweep)
 {
@@ -306,15 +299,13 @@ static Step conclude(Sweep *sweep)
         return end_with(sweep, SWEEP_QUIET);
     rollout_note_success(&sweep->rollout);
     subscriptions_note_ports(sweep->parts.registry->subscriptions);
-    if (sweep->has_been_up)
-        log_new_links(sweep);
-    sweep->has_been_up = true;
+    plan_log_installed(&sweep->said, &sweep->rollout, sweep->parts.hold);
     sweep->parts.lids->is_renumbering = false;
     sweep->fabric_matches_plan = true;
     return end_with(sweep, has_news(sweep) ? SWEEP_SUBNET_UP : SWEEP_QUIET);
 }
 
-typedef enum { IF_DISCOVERING, IF_CHANGED, IF_MULTICAST_CHANGED, ALWAYS } Condition;
+typedef enum { IF_DISCOVERING, IF_ELECTING, IF_CHANGED, IF_MULTICAST_CHANGED, ALWAYS } Condition;
 
 /* Hosts talk the moment that they are Active, so everything else comes first. */
 static const struct {
@@ -325,7 +316,8 @@ static const struct {
 } stages[] = {
     {PHASE_DISCOVER, IF_DISCOVERING, .run = begin_discovery},
     {PHASE_DISCOVER, IF_DISCOVERING, .run = discover},
-    {PHASE_DISCOVER, IF_DISCOVERING, .run = elect},
+    {PHASE_DISCOVER, IF_ELECTING, .run = ask_rivals},
+    {PHASE_DISCOVER, IF_ELECTING, .run = elect},
     {PHASE_DISCOVER, IF_CHANGED, .write = unicast_tables_read},
     {PHASE_PORTS, IF_CHANGED, .write = partition_keys_read},
     {PHASE_PORTS, IF_CHANGED, .write = partition_keys_inherit},
@@ -355,6 +347,8 @@ static bool holds(const Sweep *sweep, Condition condition)
     switch (condition) {
     case IF_DISCOVERING:
         return discovers;
+    case IF_ELECTING:
+        return sweep->is_electing;
     case IF_CHANGED:
         return discovers && !sweep->fabric_matches_plan;
     case IF_MULTICAST_CHANGED:
@@ -376,15 +370,17 @@ static void finish(Sweep *sweep)
 {
     Subnet *subnet = sweep->parts.subnet;
     enter_phase(sweep, PHASE_DISCOVER);
+    if (sweep->planning.lid_file) /* of a plan that was cut short, which the map has learnt */
+        lid_store_save(sweep->parts.lids, g_steal_pointer(&sweep->planning.lid_file));
     planning_clear(&sweep->planning);
     multicast_tables_clear(&sweep->multicast);
-    sweep->fabric_matches_plan &= sweep->report.outcome != SWEEP_SETBACK;
-    if (sweep->parts.election->state == SM_STANDBY) {
-        forget_routes(sweep);
-        registry_clear(sweep->parts.registry);
-        sweep->met_another_master = sweep->report.wants_another = false;
-    }
+    sweep->fabric_matches_plan &=
+        sweep->report.outcome != SWEEP_SETBACK || sweep->report.is_undecided;
     sweep->is_running = false;
+    if (sweep->must_start_over)
+        forget_fabric(sweep);
+    fence_set_alert(&sweep->parts.election->fence, ALERT_SWEEPING, false);
+    mirror_update(&sweep->parts.election->mirror, false);
     if (sweep->report.outcome == SWEEP_SUBNET_UP)
         warm_heap(sweep);
     sweep->report.ended_at = sweep->phase_began;
@@ -425,7 +421,7 @@ Sweep *sweep_new(const SweepParts *parts, SweepEnded *ended, void *data)
     *sweep = (Sweep){*parts, ended, data, .router = router_new(), .n_ports_in_service = SIZE_MAX};
     sweep->warmer.clock = parts->subnet->clock;
     timer_init(&sweep->warming, parts->subnet->clock, warm_heap, sweep);
-    discovery_init(&sweep->discovery, parts->subnet);
+    discovery_init(&sweep->discovery, parts->subnet, &parts->election->fence);
     return sweep;
 }
 
@@ -449,12 +445,14 @@ void sweep_start(Sweep *sweep, SweepOrder order)
     Subnet *subnet = sweep->parts.subnet;
     g_assert(!sweep->is_running);
     sweep->is_running = true;
-    sweep->is_repeating = sweep->rollout.had_setback = false;
+    sweep->is_electing = order.discovers || sweep->parts.election->fence.gate != FENCE_OPEN;
+    sweep->is_in_doubt = sweep->is_repeating = sweep->rollout.had_setback = false;
     sweep->stage = 0;
     sweep->phase_began = clock_now(subnet->clock);
     sweep->report =
         (SweepReport){.order = order, .n_requests = requests_counts(subnet->requests).sent};
     subnet->batch = (Batch){.done = proceed, .done_data = sweep};
+    fence_set_alert(&sweep->parts.election->fence, ALERT_SWEEPING, true);
     proceed(sweep);
 }
 
@@ -465,9 +463,19 @@ bool sweep_is_running(const Sweep *sweep)
 
 void sweep_start_over(Sweep *sweep)
 {
-    sweep->must_start_over = true;
-    sweep->fabric_matches_plan = sweep->met_another_master = false;
-    sweep->parts.subnet->batch.cancelled = sweep->is_running;
+    if (!sweep->is_running) {
+        forget_fabric(sweep);
+        return;
+    }
+    sa_publish(sweep->parts.sa, NULL);
+    sweep->must_start_over = sweep->is_in_doubt = sweep->parts.subnet->batch.cancelled = true;
+}
+
+/* A discovery is left to finish, since one that is cut short spoils the inventory. */
+void sweep_doubt(Sweep *sweep)
+{
+    sweep->is_in_doubt = true;
+    sweep->parts.subnet->batch.cancelled |= sweep->is_running && !sweep->is_electing;
 }
 
 const Plan *sweep_plan(const Sweep *sweep)

@@ -3,9 +3,7 @@
 
 #include "sa/sa.h"
 #include "sm/discovery.h"
-#include "sm/election.h"
-#include "sm/hold.h"
-#include "sm/lid_store.h"
+#include "sm/legacy.h"
 
 typedef struct {
     bool discovers; /* without it, only multicast trees are brought up to date */
@@ -29,6 +27,7 @@ typedef struct {
     SweepOrder order;
     SweepOutcome outcome;
     bool wants_another; /* soon, though nothing went wrong */
+    bool is_undecided;  /* a setback that changed nothing: the election needs another look */
     Micros ended_at, phase_time[N_PHASES];
     uint64_t n_requests;
     size_t n_blocks_changed;
@@ -42,6 +41,7 @@ typedef struct {
     Registry *registry;
     Hold *hold;
     LidStore *lids;
+    Legacy *legacy;
 } SweepParts;
 
 typedef struct Sweep Sweep;
@@ -56,6 +56,8 @@ void sweep_start(Sweep *sweep, SweepOrder order);
 bool sweep_is_running(const Sweep *sweep);
 /* Ends any running sweep early, and has the next believe nothing that this one learnt. */
 void sweep_start_over(Sweep *sweep);
+/* The fence has shut: a running sweep writes nothing more, and its election does not count. */
+void sweep_doubt(Sweep *sweep);
 
 /* The latest plan, borrowed until the loop next turns; NULL unless we are master. */
 const Plan *sweep_plan(const Sweep *sweep);

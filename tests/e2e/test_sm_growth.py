@@ -205,19 +205,6 @@ def test_a_flapping_link_moves_routes_once_and_is_named_once(ibsim):
     assert sm.ask("status")["resting_links"] == 1
 
 
-def test_a_standby_is_warned_of_and_keeps_a_hold_of_its_own(ibsim):
-    fabric, master = without_the_new_leaf(ibsim, config="sm_priority 5")
-    standby = Manager(fabric, name="standby", host=fabric.name("node00005 HCA-1"),
-                      config="sminfo_polling_timeout 50")
-    standby.wait_for_line("Entering STANDBY state")
-    master.settle()
-    assert "shares no hold" in master.command("hold", "on").stdout
-    standby.ask("hold", "on")
-    fabric.cable("ReLink", NEW_LEAF)
-    master.stop()
-    assert standby.up().ask("status")["held_nodes"] == 5
-
-
 def test_admitted_spines_move_nothing_even_if_the_hold_ends_at_once(ibsim):
     fabric = ibsim("tree2 8")
     for spine in "sw0010", "sw0011":

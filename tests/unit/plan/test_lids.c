@@ -27,7 +27,6 @@ TEST(a_live_lid_beats_the_saved_one_which_beats_one_that_is_merely_shown)
     g_autoptr(Layout) layout = one_switch(3);
     g_auto(Planner) planner = planner_make();
     save(&planner, layout, MANAGER, 50);
-    save(&planner, layout, FIRST, 60);
     save(&planner, layout, SECOND, 70);
     show(layout, FIRST, 50, true);
     show(layout, SECOND, 80, false);
@@ -37,6 +36,19 @@ TEST(a_live_lid_beats_the_saved_one_which_beats_one_that_is_merely_shown)
     assert_int_equal(planner_lid(&planner, layout, SECOND), 70);
     assert_int_equal(planner_lid(&planner, layout, SWITCH), 90);
     assert_int_equal(planner_lid(&planner, layout, MANAGER), 1);
+}
+
+TEST(a_map_that_a_live_port_contradicts_does_not_renumber_a_port_in_init)
+{
+    g_autoptr(Layout) layout = one_switch(3);
+    g_auto(Planner) planner = planner_make();
+    save(&planner, layout, FIRST, 60);
+    save(&planner, layout, SECOND, 70);
+    show(layout, FIRST, 50, true);
+    show(layout, SECOND, 80, false);
+    planner_run(&planner, layout);
+    assert_int_equal(planner_lid(&planner, layout, FIRST), 50);
+    assert_int_equal(planner_lid(&planner, layout, SECOND), 80);
 }
 
 TEST(of_two_live_ports_with_one_lid_the_known_one_keeps_it)
@@ -130,6 +142,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_live_lid_beats_the_saved_one_which_beats_one_that_is_merely_shown),
+        cmocka_unit_test(a_map_that_a_live_port_contradicts_does_not_renumber_a_port_in_init),
         cmocka_unit_test(of_two_live_ports_with_one_lid_the_known_one_keeps_it),
         cmocka_unit_test(an_absent_ports_lid_stays_reserved),
         cmocka_unit_test(reserved_lids_are_taken_last_and_then_ports_go_without),

@@ -1,0 +1,30 @@
+/* What a master knows and the fabric does not show: the hold and the drains, the LIDs of absent
+ * ports, and what hosts have registered. It is the text that the election's mirror carries. */
+#pragma once
+
+#include "sa/registry.h"
+#include "sm/election.h"
+#include "sm/hold.h"
+#include "sm/lid_store.h"
+
+typedef struct {
+    Election *election;
+    Hold *hold;
+    LidStore *lids;
+    Registry *registry;
+
+    uint64_t packed_version; /* 0 if the mirror's latest text is not of our making */
+    char *registry_text;     /* the last master's, until we are master */
+} Legacy;
+
+void legacy_init(Legacy *legacy, Election *election, Hold *hold, LidStore *lids,
+                 Registry *registry);
+void legacy_clear(Legacy *legacy);
+
+/* For these two, no plan may be published. */
+
+/* On ceasing to compete: empties the registry, and keeps its text until the master sends its own.
+ */
+void legacy_step_down(Legacy *legacy);
+/* On becoming master: fills the registry with what the last one had. */
+void legacy_inherit(Legacy *legacy);
