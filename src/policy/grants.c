@@ -16,10 +16,9 @@ static void apply(Granter *granter, const Mention *mention)
     uint8_t *membership = &granter->membership[mention->pkey];
     if (!*membership)
         g_array_append_val(granter->joined, mention->pkey);
-    if (granter->grants->policy->allows_both_keys)
-        *membership |= mention->membership;
-    else
-        *membership = mention->membership == MEMBER_LIMITED ? MEMBER_LIMITED : MEMBER_FULL;
+    *membership = mention->membership;
+    if (*membership == MEMBER_BOTH && !granter->grants->policy->allows_both_keys)
+        *membership = MEMBER_FULL;
     if (mention->at_index_0)
         granter->at_index_0 =
             mention->pkey | (mention->membership == MEMBER_LIMITED ? 0 : PKEY_FULL_MEMBER);
@@ -257,9 +256,8 @@ static const QosLevel *find_level(const Grants *grants, PortId source, PortId de
         if (selects(rule->classes, wish->has_class, wish->qos_class) &&
             selects(rule->services, wish->has_service, wish->service_id) &&
             selects(rule->pkeys, wish->has_pkey, wish->pkey & PKEY_BASE) &&
-            is_in_any(grants, rule->sources, source) +
-                    is_in_any(grants, rule->destinations, destination) + rule->takes_either_end >=
-                2)
+            is_in_any(grants, rule->sources, source) &&
+            is_in_any(grants, rule->destinations, destination))
             return rule->level;
     }
     return rules && rules->fallback ? rules->fallback : &none;

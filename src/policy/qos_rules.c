@@ -42,7 +42,7 @@ typedef struct {
     QosRules *out;
     const char *path;
     GPtrArray *warnings;
-    unsigned line, n_ulp_rules;
+    unsigned line, n_match_rules;
     Block block;
     void *item; /* what the block describes */
 } Parser;
@@ -327,7 +327,7 @@ static bool select_some(Parser *parser, QosRule *rule, int protocol, char *value
                                             "source-port-guid",
                                             "source-target-port-guid",
                                             NULL};
-    enum { PORT, PKEY, SERVICE, TARGET, SOURCE, EITHER };
+    enum { PORT, PKEY, SERVICE, TARGET, SOURCE, BOTH_ENDS };
     static const int only_selector[] = {
         [DEFAULT] = -1, [SDP] = PORT, [RDS] = PORT, [ISER] = PORT, [IPOIB] = PKEY, [SRP] = TARGET};
     const char *word = word_cut(&values, " \t");
@@ -348,7 +348,6 @@ static bool select_some(Parser *parser, QosRule *rule, int protocol, char *value
         add_group_index(&rule->sources, parser->out->groups->len);
     if (selector != SOURCE)
         add_group_index(&rule->destinations, parser->out->groups->len);
-    rule->takes_either_end = selector == EITHER;
     return parse_ranges(values, &guids, &add_group(parser)->guids, error);
 }
 
@@ -363,7 +362,7 @@ static bool parse_ulp(Parser *parser, char *selection, const char *sl, GError **
         parser->out->fallback = level;
         return true;
     }
-    QosRule *rule = add_rule(parser, (int)parser->n_ulp_rules++);
+    QosRule *rule = add_rule(parser, -1);
     rule->level = level;
     return selection ? select_some(parser, rule, protocol, g_strstrip(selection), error)
                      : select_whole_protocol(rule, protocol, error);
@@ -411,7 +410,7 @@ static bool parse_bracket(Parser *parser, const char *word, GError **error)
     else if (block == LEVEL)
         parser->item = add_level(parser);
     else if (block == RULE)
-        parser->item = add_rule(parser, -1);
+        parser->item = add_rule(parser, (int)parser->n_match_rules++);
     else if (block == VLARB_SCOPE || block == SL2VL_SCOPE)
         word_warn(parser->warnings, parser->path, parser->line,
                   "%s has no effect, here as in OpenSM; the qos_ settings give the tables",
@@ -475,7 +474,7 @@ static bool resolve_names(Parser *parser, GError **error)
     void **slot = g_hash_table_lookup(levels, "DEFAULT");
     if (slot)
         out->fallback = *slot;
-    for (size_t i = parser->n_ulp_rules; i < out->rules->len; i++) {
+    for (size_t i = 0; i < parser->n_match_rules; i++) {
         QosRule *rule = out->rules->pdata[i];
         parser->line = rule->line;
         if (!(slot = g_hash_table_lookup(levels, rule->level_name)))

@@ -30,7 +30,6 @@ typedef struct {
 typedef struct {
     GArray *sources, *destinations; /* of indexes of groups */
     GArray *classes, *services, *pkeys;
-    bool takes_either_end; /* the source or the destination will do */
     const QosLevel *level;
 
     /* As written. */
@@ -41,7 +40,7 @@ typedef struct {
 
 typedef struct {
     GPtrArray *groups, *levels;
-    GPtrArray *rules; /* the first that fits wins */
+    GPtrArray *rules; /* the first that fits wins; those of qos-ulps come last */
     const QosLevel *fallback;
 } QosRules;
 

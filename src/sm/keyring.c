@@ -192,15 +192,22 @@ uint64_t keyring_key_for(const Keyring *keyring, const Inventory *inventory, Gui
     return key ? key : keyring->keys[0];
 }
 
+static bool is_ours(const Keyring *keyring, uint64_t key)
+{
+    for (size_t i = 0; i < keyring->n_to_try; i++)
+        if (keyring->keys[i] == key)
+            return true;
+    return false;
+}
+
 /* Neighbours mostly got their keys in the same sweep. But a key that is one port's alone must not
  * be shown to another. */
 uint64_t keyring_key_behind(const Keyring *keyring, const DevicePort *port)
 {
     if (port->peer && device_port_end(port->peer)->m_key)
         return device_port_end(port->peer)->m_key;
-    for (size_t i = 0; i < keyring->n_to_try; i++)
-        if (keyring->keys[i] == device_port_end(port)->m_key)
-            return keyring->keys[i];
+    if (is_ours(keyring, device_port_end(port)->m_key))
+        return device_port_end(port)->m_key;
     uint64_t imported = keyring_imported_behind(keyring, port);
     return imported ? imported : keyring->keys[0];
 }
@@ -214,12 +221,18 @@ void keyring_take_port_info(DevicePort *port, const uint8_t *info)
     put(port->info, PORT_M_KEY, 0);
 }
 
-KeyVerdict keyring_judge(const Inventory *inventory, const uint8_t *mad)
+/* A standby does not know what the master has since given its port, so it goes by its settings. */
+KeyVerdict keyring_judge(const Keyring *keyring, const SmConfig *config, const Inventory *inventory,
+                         const uint8_t *mad)
 {
     const DevicePort *own = inventory->own_port;
-    if (!own || !own->m_key || get64(mad, SMP_M_KEY) == own->m_key)
+    bool is_known = own && own->is_configured;
+    uint64_t key = get64(mad, SMP_M_KEY), wanted = is_known ? own->m_key : config->m_key;
+    if (!wanted || key == wanted ||
+        (!is_known && (is_ours(keyring, key) || (own && key == own->m_key))))
         return KEY_ACCEPTED;
-    unsigned level = get8(own->info, PORT_M_KEY_PROTECTION);
+    uint64_t level =
+        is_known ? get8(own->info, PORT_M_KEY_PROTECTION) : config->m_key_protection_level;
     if (get8(mad, MAD_METHOD) != METHOD_GET || level >= PROTECTION_REFUSES_READS)
         return KEY_REFUSED;
     return level == PROTECTION_HIDES_KEY ? KEY_HIDES_SECRETS : KEY_ACCEPTED;

@@ -43,4 +43,5 @@ void keyring_take_port_info(DevicePort *port, const uint8_t *info);
 
 /* The adapter leaves it to the manager to check the M_Key of an SMInfo request. */
 typedef enum { KEY_ACCEPTED, KEY_HIDES_SECRETS, KEY_REFUSED } KeyVerdict;
-KeyVerdict keyring_judge(const Inventory *inventory, const uint8_t *mad);
+KeyVerdict keyring_judge(const Keyring *keyring, const SmConfig *config, const Inventory *inventory,
+                         const uint8_t *mad);

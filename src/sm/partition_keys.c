@@ -1,5 +1,6 @@
 #include "sm/partition_keys.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "policy/key_slots.h"
@@ -280,14 +281,15 @@ static void complain(Writer *writer, const DevicePort *port, size_t n_left_out)
              device_port_is_end_port(port) ? "" : "; part_enforce off would let it pass");
 }
 
-static void assign(Writer *writer, DevicePort *port, const Port *end, KeySet set, bool writes_all)
+static void assign(Writer *writer, DevicePort *port, const Port *end, const KeySet *set,
+                   bool writes_all)
 {
     static const RequestKind kind = {prepare_write, finish_write, false};
     KeyTable *table = port->keys;
     size_t n_blocks = blocks_in(table->slots.n_slots);
     uint16_t before[MOST_SLOTS];
     memcpy(before, table->keys, n_blocks * SMP_DATA_SIZE);
-    size_t n_left_out = key_slots_assign(&table->slots, &set, end->live);
+    size_t n_left_out = key_slots_assign(&table->slots, set, end->live);
     if (n_left_out)
         complain(writer, port, n_left_out);
     table->assigned_for = end->guid;
@@ -297,12 +299,12 @@ static void assign(Writer *writer, DevicePort *port, const Port *end, KeySet set
 }
 
 /* A port that carries nothing yet is written without being read: its host's keys, without holes. */
-static void start_like(DevicePort *guard, const KeyTable *model)
+static void start_like(DevicePort *guard, const KeyTable *model, const KeySet *set)
 {
     start_table(guard, capacity_of(guard));
     KeySlots *slots = &guard->keys->slots;
     for (size_t i = 0; model && i < model->slots.n_used && slots->n_used < slots->n_slots; i++)
-        if (model->keys[i])
+        if (bsearch(&model->keys[i], set->keys, set->n_keys, sizeof *set->keys, pkey_compare))
             slots->keys[slots->n_used++] = model->keys[i];
 }
 
@@ -311,15 +313,20 @@ static bool is_set_for(const DevicePort *port, Guid end)
     return is_known(port) && port->keys->assigned_for == end;
 }
 
-/* The switch's table follows the policy, whatever the host has made of its own. */
-static void write_guard(Writer *writer, DevicePort *guard, const Port *end, KeySet set)
+/* The switch's table follows the policy, whatever the host has made of its own. A full key lets the
+ * limited one pass too. */
+static void write_guard(Writer *writer, DevicePort *guard, const Port *end, const KeySet *granted)
 {
     bool is_cold = device_port_state(guard) <= PORT_INIT && !is_whole(guard);
-    set.at_index_0 = 0;
+    g_autofree uint16_t *keys = g_new(uint16_t, granted->n_keys);
+    KeySet set = {keys, 0, 0};
+    for (const uint16_t *key = granted->keys, *last = key + granted->n_keys - 1; key <= last; key++)
+        if (key == last || key[1] != (*key | PKEY_FULL_MEMBER))
+            keys[set.n_keys++] = *key;
     if (is_cold)
-        start_like(guard, rollout_device_port(writer->rollout, end)->keys);
+        start_like(guard, rollout_device_port(writer->rollout, end)->keys, &set);
     if (is_whole(guard))
-        assign(writer, guard, end, set, is_cold);
+        assign(writer, guard, end, &set, is_cold);
     else
         writer->rollout->had_setback = true;
 }
@@ -356,10 +363,10 @@ void partition_keys_write(Rollout *rollout)
         if (grants->policy->partitions->is_blank ? !is_known(port) : !is_whole(port))
             rollout->had_setback = true; /* a read failed, or a reload came after the reads */
         else if (!is_set_for(port, end->guid))
-            assign(&writer, port, end, *set, false);
+            assign(&writer, port, end, set, false);
         DevicePort *guard = guard_of(rollout, grants->policy, end);
         if (guard && capacity_of(guard) && !is_set_for(guard, end->guid))
-            write_guard(&writer, guard, end, *set);
+            write_guard(&writer, guard, end, set);
     }
 }
 
