@@ -211,7 +211,7 @@ static bool parse_member(Parser *parser, const char *name, const char *value, GE
         return word_refuse(error, name,
                            "is not a port GUID, ALL, ALL_CAS, ALL_SWITCHES, ALL_ROUTERS or SELF%s",
                            statement->line < parser->line ? "; is a \";\" missing above?" : "");
-    if (value && !parse_membership(parser, value, &membership, error))
+    if (value && *value && !parse_membership(parser, value, &membership, error))
         return false;
     mention.kinds = index < 0 ? 0 : kinds[index];
     mention.membership = membership & MEMBER_BOTH;

@@ -358,13 +358,15 @@ static bool parse_ulp(Parser *parser, char *selection, const char *sl, GError **
     QosLevel *level = add_level(parser);
     if (protocol < 0 || !word_byte(sl, "a service level", 0, 15, &level->sl, error))
         return false;
+    if (selection && !*g_strstrip(selection))
+        selection = NULL;
     if (protocol == DEFAULT && !selection) {
         parser->out->fallback = level;
         return true;
     }
     QosRule *rule = add_rule(parser, -1);
     rule->level = level;
-    return selection ? select_some(parser, rule, protocol, g_strstrip(selection), error)
+    return selection ? select_some(parser, rule, protocol, selection, error)
                      : select_whole_protocol(rule, protocol, error);
 }
 

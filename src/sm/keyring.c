@@ -65,26 +65,6 @@ static bool parse_number(const char *word, uint64_t *number)
     return word_number(word, "", 0, UINT64_MAX, number, NULL);
 }
 
-static bool load_own(Keyring *keyring, GError **error)
-{
-    g_autofree char *path = own_path(keyring);
-    g_autofree char *text = read_text(path, error);
-    if (!text)
-        return false;
-    Lines lines = {.rest = text};
-    for (const char *line; (line = lines_next(&lines));) {
-        uint64_t key = 0;
-        if (lines.number == 1 ? strcmp(line, FIRST_LINE) != 0 : *line && !parse_number(line, &key))
-            return error_set(error, ERR_INVALID,
-                             "%s:%u: expected %s; ports may still hold the keys in this file, so "
-                             "mend it, or remove it if they do not",
-                             path, lines.number, lines.number == 1 ? FIRST_LINE : "a key");
-        if (key && keyring->n_keys < MOST_SPARE_KEYS)
-            keyring->keys[keyring->n_keys++] = key;
-    }
-    return true;
-}
-
 static bool all_may_read(const char *path)
 {
     struct stat file;
@@ -106,39 +86,67 @@ static bool parse_entry(char *line, bool has_ports, Entry *entry)
            parse_number(word_cut(&line, ":"), &entry->value);
 }
 
-static bool import(Keyring *keyring, const char *name, GHashTable *table, Log *log, GError **error)
+static bool parse_line(Keyring *keyring, KeyFile kind, char *line)
 {
-    g_autofree char *path = g_build_filename(keyring->folder, name, NULL);
-    g_autofree char *text = read_text(path, error);
-    if (!text)
+    Entry entry = {0};
+    if (kind == KEY_FILE_OWN ? !parse_number(line, &entry.value)
+                             : !parse_entry(line, kind == KEY_FILE_NEIGHBORS, &entry))
         return false;
+    if (entry.value && kind != KEY_FILE_OWN)
+        g_hash_table_add(kind == KEY_FILE_NEIGHBORS ? keyring->neighbours : keyring->imported,
+                         g_memdup2(&entry, sizeof entry));
+    else if (entry.value && keyring->n_keys < MOST_SPARE_KEYS)
+        keyring->keys[keyring->n_keys++] = entry.value;
+    return true;
+}
+
+unsigned keyring_parse(Keyring *keyring, KeyFile kind, char *text)
+{
     Lines lines = {.rest = text};
+    if (kind == KEY_FILE_OWN && *text && strcmp(lines_next(&lines), FIRST_LINE) != 0)
+        return 1;
     unsigned first_bad_line = 0;
     for (char *rest; (rest = lines_next(&lines));) {
         char *line = word_cut(&rest, "#");
-        Entry entry = {0};
-        if (*line && !parse_entry(line, table == keyring->neighbours, &entry))
-            first_bad_line = first_bad_line ? first_bad_line : lines.number;
-        else if (entry.value)
-            g_hash_table_add(table, g_memdup2(&entry, sizeof entry));
+        if (*line && !parse_line(keyring, kind, line) && !first_bad_line)
+            first_bad_line = lines.number;
     }
-    if (first_bad_line)
+    return first_bad_line;
+}
+
+static bool load_own(Keyring *keyring, GError **error)
+{
+    g_autofree char *path = own_path(keyring);
+    g_autofree char *text = read_text(path, error);
+    unsigned bad_line = text ? keyring_parse(keyring, KEY_FILE_OWN, text) : 0;
+    if (bad_line)
+        return error_set(error, ERR_INVALID,
+                         "%s:%u: expected %s; ports may still hold the keys in this file, so mend "
+                         "it, or remove it if they do not",
+                         path, bad_line, bad_line == 1 ? FIRST_LINE : "a key");
+    return text != NULL;
+}
+
+static bool import(Keyring *keyring, KeyFile kind, const char *name, Log *log, GError **error)
+{
+    g_autofree char *path = g_build_filename(keyring->folder, name, NULL);
+    g_autofree char *text = read_text(path, error);
+    unsigned bad_line = text ? keyring_parse(keyring, kind, text) : 0;
+    if (bad_line)
         log_line(log, LEVEL_ERROR, "%s:%u: this is not an entry; such lines are skipped", path,
-                 first_bad_line);
-    if (table == keyring->imported && g_hash_table_size(table) && all_may_read(path))
+                 bad_line);
+    if (kind == KEY_FILE_GUID2MKEY && g_hash_table_size(keyring->imported) && all_may_read(path))
         log_line(log, LEVEL_ERROR, EXPOSED, path);
-    return true;
+    return text != NULL;
 }
 
 bool keyring_load(Keyring *keyring, const SmConfig *config, Log *log, GError **error)
 {
-    if (!load_own(keyring, error))
+    if (!load_own(keyring, error) ||
+        (config->m_key_lookup && !import(keyring, KEY_FILE_GUID2MKEY, "guid2mkey", log, error)))
         return false;
-    if (!config->m_key_lookup)
-        return true;
-    return import(keyring, "guid2mkey", keyring->imported, log, error) &&
-           (!g_hash_table_size(keyring->imported) ||
-            import(keyring, "neighbors", keyring->neighbours, log, error));
+    return !g_hash_table_size(keyring->imported) ||
+           import(keyring, KEY_FILE_NEIGHBORS, "neighbors", log, error);
 }
 
 static bool store(Keyring *keyring, const SmConfig *config, GError **error)

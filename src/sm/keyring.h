@@ -21,6 +21,10 @@ typedef struct {
 
 void keyring_init(Keyring *keyring, const char *folder, Guid own_port);
 void keyring_clear(Keyring *keyring);
+
+typedef enum { KEY_FILE_OWN, KEY_FILE_GUID2MKEY, KEY_FILE_NEIGHBORS } KeyFile;
+/* Takes in the good lines, cutting text up. Returns the number of the first bad one, or 0. */
+unsigned keyring_parse(Keyring *keyring, KeyFile kind, char *text);
 /* Reads our own file, and with m_key_lookup OpenSM's two. A missing file is no fault. */
 bool keyring_load(Keyring *keyring, const SmConfig *config, Log *log, GError **error);
 /* Takes the settings' key, which may be sent only once this has stored it. */

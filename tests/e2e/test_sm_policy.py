@@ -240,9 +240,10 @@ def test_no_key_is_shown_or_left_for_others_to_read(build, tmp_path):
         for name in ("old.conf", "piped.conf"):
             (home / name).write_text("# readable by all\n")
         with (home / "piped.conf").open("w") as piped:
-            for target in (home / "old.conf", "/dev/stdout"):
+            for target in (home / "old.conf", "/dev/fd/1"):
                 subprocess.run([build / "bin/tacet-sm", "-F", home / "opensm.conf", "-c", target],
                                stdout=piped, check=True)
+        assert "5ec2e7a11ce5" in (home / "piped.conf").read_text()
         assert list(home.glob("tacet-keys.*"))
         shown += "".join(file.read_text(errors="replace") for file in home.iterdir()
                          if file.is_file() and file.stat().st_mode & (stat.S_IROTH | stat.S_IRGRP))
