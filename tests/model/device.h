@@ -58,7 +58,6 @@ AttributeServer serve_port_info, serve_switch_info, serve_lft, serve_mft, serve_
     serve_vl_arbitration, serve_guids, serve_vendor_port_info;
 /* The port of that number, or NULL after a breach. On an adapter, 0 is the port of entry. */
 ModelPort *agent_port(const AgentRequest *request, unsigned number);
-unsigned tables_lane(const ModelPort *in, const ModelPort *out, unsigned sl);
 
 /* Traps: traps.c */
 

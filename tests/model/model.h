@@ -199,6 +199,8 @@ unsigned model_link_rate(const ModelPort *port);
 /* What the switch does with a packet for this LID: a port number, or WIRE_NO_ROUTE. */
 unsigned model_route(const ModelNode *node, unsigned lid);
 bool model_multicasts_to(const ModelPort *port, unsigned mlid);
+/* The lane on which a packet of this service level leaves by out. */
+unsigned tables_lane(const ModelPort *in, const ModelPort *out, unsigned sl);
 unsigned model_pkey_cap(const ModelPort *port);
 unsigned model_pkey(const ModelPort *port, unsigned index);
 /* The index of the key of that partition, preferring a full membership; -1 if there is none. */

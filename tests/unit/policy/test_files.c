@@ -177,7 +177,7 @@ TEST(a_key_keeps_its_index_through_any_changes)
         KeySet set = {wanted, 0, 0};
         for (uint16_t pkey = 1; pkey <= N_PARTITIONS; pkey++)
             if (g_rand_boolean(random))
-                wanted[set.n_keys++] = pkey | (g_rand_boolean(random) ? PKEY_FULL_MEMBER : 0);
+                wanted[set.n_keys++] = g_rand_boolean(random) ? pkey | PKEY_FULL_MEMBER : pkey;
         wanted[set.n_keys++] = round % 2 ? PKEY_DEFAULT : PKEY_BASE;
         memcpy(before, keys, sizeof keys);
         size_t n_left_out = key_slots_assign(&slots, &set, true), n_held = 0;
