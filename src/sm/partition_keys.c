@@ -331,20 +331,37 @@ static void write_guard(Writer *writer, DevicePort *guard, const Port *end, cons
         writer->rollout->had_setback = true;
 }
 
-static void note_policy(Rollout *rollout)
+/* Returns whether the plan's policy is new to the fabric. */
+static bool note_policy(Rollout *rollout)
 {
     PolicyStore *policies = &rollout->subnet->policies;
     Policy *policy = rollout->plan->grants->policy;
     g_autoptr(Policy) last = policies->last_written;
     policies->last_written = policy_ref(policy);
     if (!last || last == policy || policy_equal(last, policy))
-        return;
+        return !last;
     for_each_device (device, &rollout->subnet->inventory) {
         for (DevicePort *port = device->ports; port <= device->ports + device->n_ports; port++) {
             port->is_configured = false;
             if (port->keys)
                 port->keys->assigned_for = GUID_NONE;
         }
+    }
+    return true;
+}
+
+/* A host that has stopped answering can still send. Once the policy has changed, nobody knows what
+ * it is entitled to. */
+static void shut_out_silent_hosts(Writer *writer)
+{
+    Rollout *rollout = writer->rollout;
+    g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
+    for (size_t i = 0; i < troubles->len; i++) {
+        DevicePort *port = ((const Trouble *)troubles->pdata[i])->port;
+        if (!device_port_is_end_port(port) && is_set_for(port, GUID_NONE) &&
+            rollout_planned_port(rollout, port)->peer == NO_ID)
+            assign(writer, port, rollout_planned_port(rollout, device_port_end(port)),
+                   &(KeySet){(uint16_t[]){PKEY_BASE}, 1, 0}, false);
     }
 }
 
@@ -353,7 +370,8 @@ void partition_keys_write(Rollout *rollout)
     const Snapshot *snap = rollout->snap;
     const Grants *grants = rollout->plan->grants;
     Writer writer = {rollout, 0};
-    note_policy(rollout);
+    bool is_new = note_policy(rollout);
+    unsigned n_unguarded = 0;
     for (size_t i = 0; i < snap->n_end_ports; i++) {
         const Port *end = &snap->ports[snap->end_ports[i]];
         if (!end->served)
@@ -365,9 +383,17 @@ void partition_keys_write(Rollout *rollout)
         else if (!is_set_for(port, end->guid))
             assign(&writer, port, end, set, false);
         DevicePort *guard = guard_of(rollout, grants->policy, end);
-        if (guard && capacity_of(guard) && !is_set_for(guard, end->guid))
+        if (guard && !capacity_of(guard))
+            n_unguarded++;
+        else if (guard && !is_set_for(guard, end->guid))
             write_guard(&writer, guard, end, set);
     }
+    if (grants->policy->is_open)
+        return;
+    shut_out_silent_hosts(&writer);
+    if (is_new && n_unguarded)
+        log_line(rollout->subnet->log, LEVEL_ERROR,
+                 "%u host ports are on switches that cannot enforce partitions", n_unguarded);
 }
 
 static bool is_guard(const Rollout *rollout, const DevicePort *port)

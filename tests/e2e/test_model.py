@@ -76,6 +76,7 @@ def test_the_program_brings_real_fabrics_up(build, shared_data, name):
 @pytest.mark.sanitized
 def test_fault_schedules_settle(build):
     assert "0 of 100 failed" in trial(build, "--count", 100)
+    assert "0 of 30 failed" in trial(build, "--count", 30, "--guarded")
 
 
 @pytest.mark.heavy

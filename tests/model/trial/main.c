@@ -11,7 +11,7 @@
 typedef struct {
     char *topology, *node;
     int first_seed, n_seeds;
-    gboolean without_faults, with_lids, is_told, is_traced;
+    gboolean without_faults, with_lids, is_guarded, is_told, is_traced;
 } Choices;
 
 typedef struct {
@@ -98,6 +98,18 @@ static bool bring_up(Trial *trial, GError **error)
     return true;
 }
 
+static void guard(Subject *subject)
+{
+    SmConfig *config = subject->config;
+    PolicySource source = {POLICY_FOR_NO_PARTITIONS "hosts=1 : ALL_CAS;", "", .has_qos = true};
+    for (size_t kind = 0; kind < N_QOS_KINDS; kind++)
+        source.tables[kind] = qos_tables_default();
+    config->policy = policy_make(&source, NULL, NULL);
+    config->use_optimized_slvl = model_pick(subject->model, 0, 1);
+    config->m_key = 0x5EC;
+    config->m_key_protection_level = model_pick(subject->model, 0, 2);
+}
+
 static bool run_trial(const Choices *choices, uint32_t seed, GError **error)
 {
     ModelOptions options = MODEL_DEFAULTS;
@@ -122,6 +134,8 @@ static bool run_trial(const Choices *choices, uint32_t seed, GError **error)
     model->observer = &trial;
     subject->config->routing_threads_num = choices->topology ? 0 : 1;
     subject->config->lmc = !choices->topology && model_pick(model, 0, 7) == 0 ? 2 : 0;
+    if (choices->is_guarded)
+        guard(subject);
     subject_start(subject);
     return choices->without_faults ? bring_up(&trial, error) : suffer_faults(&trial, error);
 }
@@ -136,6 +150,8 @@ static bool parse(Choices *choices, int argc, char **argv, GError **error)
         {"node", 0, 0, G_OPTION_ARG_STRING, &choices->node, "Where the manager runs", "PORT"},
         {"lids", 0, 0, G_OPTION_ARG_NONE, &choices->with_lids, "Start with the file's LIDs", NULL},
         {"no-faults", 0, 0, G_OPTION_ARG_NONE, &choices->without_faults, "Only bring it up", NULL},
+        {"guarded", 0, 0, G_OPTION_ARG_NONE, &choices->is_guarded,
+         "With partitions, QoS and an M_Key", NULL},
         {"tell", 0, 0, G_OPTION_ARG_NONE, &choices->is_told, "Print the faults and the log", NULL},
         {"trace", 0, 0, G_OPTION_ARG_NONE, &choices->is_traced, "Print each SMP served", NULL},
         {0},

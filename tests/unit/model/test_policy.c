@@ -200,6 +200,19 @@ TEST(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch)
     assert_keys(host->peer, "0:7fff");
 }
 
+TEST(so_does_a_host_that_has_fallen_silent_until_it_answers_again)
+{
+    g_autoptr(Site) site = site_with_tenants();
+    ModelPort *host = port(site, "h2");
+    host->node->health = NODE_MUTE;
+    reload(site, DEFAULT "blue=1 : h2;", "subnet_timeout", "17");
+    settle(site);
+    assert_keys(host->peer, "0:7fff");
+    host->node->health = NODE_HEALTHY;
+    settle(site);
+    assert_true(model_find_pkey(host->peer, 1) > 0 && model_find_pkey(host->peer, 2) < 0);
+}
+
 TEST(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement)
 {
     g_autoptr(Site) site = site_new();
@@ -459,6 +472,7 @@ int main(void)
         cmocka_unit_test(switches_enforce_what_hosts_hold_and_a_reload_moves_no_key),
         cmocka_unit_test(a_switch_port_follows_whatever_is_plugged_into_it),
         cmocka_unit_test(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch),
+        cmocka_unit_test(so_does_a_host_that_has_fallen_silent_until_it_answers_again),
         cmocka_unit_test(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement),
         cmocka_unit_test(a_manager_without_the_file_keeps_the_partitions_that_it_finds),
         cmocka_unit_test(lane_tables_fit_each_link_and_a_restart_writes_no_table),
