@@ -16,6 +16,7 @@ struct KeyTable {
     Guid assigned_for;
     /* Requests that failed or were cancelled stay counted, and then nothing here is believed. */
     unsigned n_unanswered;
+    bool is_second_reading;
     uint16_t keys[];
 };
 
@@ -57,8 +58,19 @@ static bool is_as_from_factory(const KeyTable *table)
     return table->keys[0] == PKEY_DEFAULT;
 }
 
+static bool holds(const KeyTable *table, uint16_t key)
+{
+    for (size_t i = 0; i < table->slots.n_slots; i++)
+        if (table->keys[i] == key)
+            return true;
+    return false;
+}
+
+/* Every manager gives every port the default partition, so a table without it is noise. */
 static bool shows_isolation(const KeyTable *table)
 {
+    if (!holds(table, PKEY_DEFAULT) && !holds(table, PKEY_BASE))
+        return false;
     for (size_t i = 0; i < table->slots.n_slots; i++)
         if (table->keys[i] & PKEY_BASE && table->keys[i] != PKEY_DEFAULT)
             return true;
@@ -127,15 +139,17 @@ static DevicePort *guard_of(const Rollout *rollout, const Policy *policy, const 
 
 static void read_table(Rollout *rollout, DevicePort *port, size_t n_slots);
 
-/* Without partitions one block is read, which is enough to see that a port has never had any. */
+/* Without partitions one block is read, which is enough to see that a port has never had any. Any
+ * other table is read again, whole, since one garbled answer must not close an open fabric. */
 static void review(Rollout *rollout, DevicePort *port)
 {
     PolicyStore *policies = &rollout->subnet->policies;
     if (!policies->configured->partitions->is_blank || !device_port_is_end_port(port) ||
         is_as_from_factory(port->keys))
         return;
-    if (!is_whole(port)) {
+    if (!port->keys->is_second_reading) {
         read_table(rollout, port, capacity_of(port));
+        port->keys->is_second_reading = true;
         return;
     }
     bool is_live = rollout_planned_port(rollout, port)->live;
@@ -198,14 +212,6 @@ void partition_keys_read(Rollout *rollout)
     policies->is_taking_over = !own || !own->assigned_for;
     policies->must_inherit |= policies->is_taking_over && policies->inherited;
     read_missing(rollout);
-}
-
-static bool holds(const KeyTable *table, uint16_t key)
-{
-    for (size_t i = 0; i < table->slots.n_slots; i++)
-        if (table->keys[i] == key)
-            return true;
-    return false;
 }
 
 /* Root on a host can write its own table, so a key counts only if its switch lets it pass. */

@@ -256,6 +256,18 @@ TEST(a_manager_without_the_file_keeps_the_partitions_that_it_finds)
     assert_keys(port(site, "h3")->peer, "0:ffff");
 }
 
+TEST(a_switch_that_answers_nonsense_does_not_close_an_open_fabric)
+{
+    g_autoptr(Site) site = site_new();
+    start(site);
+    ModelPort *babbler = port(site, "s1");
+    babbler->pkeys = g_malloc0(2 * MODEL_MAX_PKEYS);
+    memset(babbler->pkeys, 0x5A, 16);
+    start(site);
+    assert_int_equal(subject_count_in_log(site->subject, "The fabric is partitioned"), 0);
+    assert_keys(babbler, "0:ffff");
+}
+
 static void check_lanes(const Site *site, const char *switch_port, unsigned n_lanes)
 {
     const ModelPort *out = port(site, switch_port);
@@ -475,6 +487,7 @@ int main(void)
         cmocka_unit_test(so_does_a_host_that_has_fallen_silent_until_it_answers_again),
         cmocka_unit_test(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement),
         cmocka_unit_test(a_manager_without_the_file_keeps_the_partitions_that_it_finds),
+        cmocka_unit_test(a_switch_that_answers_nonsense_does_not_close_an_open_fabric),
         cmocka_unit_test(lane_tables_fit_each_link_and_a_restart_writes_no_table),
         cmocka_unit_test(without_a_policy_no_key_or_lane_table_is_written),
         cmocka_unit_test(a_protected_fabric_is_managed_without_one_wrong_key),
