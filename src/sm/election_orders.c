@@ -92,7 +92,8 @@ void election_receive(Election *election, const Mad *request)
         reply(election, request, bytes);
         return;
     }
-    KeyVerdict verdict = keyring_judge(&election->subnet->inventory, bytes);
+    const Subnet *subnet = election->subnet;
+    KeyVerdict verdict = keyring_judge(&subnet->keyring, subnet->config, &subnet->inventory, bytes);
     if (verdict == KEY_REFUSED)
         return;
     fence_check_pulse(&election->fence);
