@@ -56,7 +56,7 @@ install(DIRECTORY ../docs/ ../examples DESTINATION share/doc/tacet COMPONENT com
 if(TACET_FABRIC)
   tacet_helper(describe-manager describe_manager.c tacet_sm)
   install_commands(fabric tacet-sm)
-  install(TARGETS tacet-fabric DESTINATION ${home}/bin COMPONENT fabric)
+  install(TARGETS tacet-fabric tacet-route DESTINATION ${home}/bin COMPONENT fabric)
   install_link(fabric tacet ${completions}/tacet-sm)
   install_page(fabric tacet-sm.8 tacet-sm describe-manager)
   install_page(fabric tacet-fabric.1 describe-manager)

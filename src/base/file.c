@@ -46,7 +46,7 @@ char *file_read_text(const char *path, size_t max_bytes, GError **error)
 }
 
 /* /dev/stdout may lead to a regular file, but as root a rename would replace the link itself. */
-static bool is_stream(const char *path)
+bool file_is_stream(const char *path)
 {
     g_autofree char *whole = g_canonicalize_filename(path, NULL);
     g_autofree char *folder = g_path_get_dirname(whole);
@@ -57,7 +57,7 @@ static bool is_stream(const char *path)
 
 bool file_replace(const char *path, const char *text, size_t length, int mode, GError **error)
 {
-    if (is_stream(path))
+    if (file_is_stream(path))
         return error_set(error, ERR_INVALID, "%s is not a regular file", path);
     return g_file_set_contents_full(path, text, (gssize)length,
                                     G_FILE_SET_CONTENTS_CONSISTENT | G_FILE_SET_CONTENTS_DURABLE,
@@ -79,7 +79,7 @@ static bool append_to_stream(const char *path, const char *text, size_t length, 
 
 bool file_write_output(const char *path, const char *text, size_t length, int mode, GError **error)
 {
-    if (is_stream(path))
+    if (file_is_stream(path))
         return append_to_stream(path, text, length, mode, error);
     g_autofree char *target = realpath(path, NULL);
     return file_replace(target ? target : path, text, length, mode, error);

@@ -14,6 +14,9 @@ bool file_replace(const char *path, const char *text, size_t length, int mode, G
  * /dev/stdout. Not for a daemon's loop, since a pipe can block. */
 bool file_write_output(const char *path, const char *text, size_t length, int mode, GError **error);
 
+/* Whether file_write_output would append to the path. */
+bool file_is_stream(const char *path);
+
 /* Cuts a text into lines, in place. Start with {.rest = text}. */
 typedef struct {
     char *rest;

@@ -5,11 +5,12 @@
 
 enum { LONGEST_WORD = 64 };
 
+/* U+FFFE and U+FFFF would end an XML document. */
 static bool steers_display(gunichar c)
 {
     GUnicodeType type = g_unichar_type(c);
     return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
-           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR;
+           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR || (c | 1) == 0xFFFF;
 }
 
 char *text_printable(const char *bytes, gssize max_length)

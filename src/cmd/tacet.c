@@ -13,6 +13,7 @@ static const struct {
     const char *name, *summary;
 } commands[] = {
     {"fabric", "ask or instruct the running subnet manager"},
+    {"route", "route a topology file, try a fault, or audit another manager's tables"},
     {"run", "run a command on CPUs of its own, within limits, and report its use"},
     {"stacks", "say where a job's threads are, and whether they are stuck"},
     {"qsub", "submit a job to this machine's queue, as to Grid Engine"},

@@ -38,7 +38,9 @@ static bool read_line(NodeNames *names, char *line, GError **error)
 {
     char *rest;
     Guid guid = g_ascii_strtoull(line, &rest, 0);
-    if (!g_ascii_isdigit(*line) || guid == UINT64_MAX || !(g_ascii_isspace(*rest) || *rest == '"'))
+    bool looks_octal = line[0] == '0' && g_ascii_isdigit(line[1]);
+    if (!g_ascii_isdigit(*line) || looks_octal || guid == UINT64_MAX ||
+        !(g_ascii_isspace(*rest) || *rest == '"'))
         return error_set(error, ERR_INVALID,
                          "expected a node GUID with 0x in front, then \"NAME\"");
     const char *name = bare_name(g_strchug(rest));

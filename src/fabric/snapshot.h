@@ -25,6 +25,7 @@ typedef struct {
     NodeId node;
     PortId peer; /* NO_ID without a link */
     Lid lid;     /* as found */
+    uint8_t lmc; /* as a topology file shows it */
     LinkRate rate;
     LinkRate supported_rate, enabled_rate; /* of this end; zero where unknown */
     uint8_t number;
@@ -47,7 +48,10 @@ typedef struct {
     uint8_t n_ports;
     uint16_t lft_capacity;
     uint16_t mft_capacity;
-    const char *description; /* printable */
+    const char *description; /* printable; the node-name map's name, if it has one */
+    Guid system_guid;        /* this and the rest are 0 where unknown */
+    uint32_t vendor_id, revision;
+    uint16_t device_id;
 } Node;
 
 typedef struct {
@@ -99,6 +103,12 @@ static inline const Port *port_peer(const Snapshot *snap, const Port *port)
 static inline bool port_on_switch(const Snapshot *snap, const Port *port)
 {
     return port->node < snap->n_switches;
+}
+
+/* The port whose GUID and LIDs hold for this one. */
+static inline const Port *port_addressed(const Snapshot *snap, const Port *port)
+{
+    return port_on_switch(snap, port) ? port - port->number : port;
 }
 
 /* Whether the port has a link that is, or is about to be, Active. */

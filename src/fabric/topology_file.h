@@ -1,4 +1,4 @@
-/* Topology files: ibnetdiscover's output, and the shorter form that ibsim also takes. */
+/* Topology files: what ibnetdiscover prints, with -p too, and the shorter form that ibsim takes. */
 #pragma once
 
 #include "fabric/snapshot.h"

@@ -13,7 +13,7 @@ typedef struct {
     Map *map;
     GArray *places; /* of Stacked: each stack's first */
     double stack_width, tallest;
-    unsigned n_rows, n_columns;
+    unsigned n_columns;
 } Placer;
 
 static MapBox *stack_box(const Map *map, size_t stack)
@@ -51,10 +51,12 @@ static void build_stacks(Placer *placer, const Snapshot *snap, const Stacked *st
         map->switches[at->node] = (MapSwitch){{0, stack->height, width, SWITCH_HEIGHT},
                                               {width, stack->height, HOSTS_WIDTH, SWITCH_HEIGHT},
                                               count_hosts(snap, &snap->nodes[at->node]),
-                                              map->stacks->len - 1};
+                                              map->stacks->len - 1,
+                                              at->row};
+        map->order[at - stacked] = at->node;
         stack->height += SWITCH_HEIGHT;
         placer->tallest = MAX(placer->tallest, stack->height);
-        placer->n_rows = at->row + 1;
+        map->n_rows = at->row + 1;
         placer->n_columns = MAX(placer->n_columns, at->column + 1);
     }
 }
@@ -73,7 +75,7 @@ static void place_in_rows(Placer *placer)
             stack_box(map, i)->x = width * ((double)(i - first) + 0.5) / (double)(end - first);
             stack_box(map, i)->y = y + (first ? 0 : height - stack_box(map, i)->height);
         }
-        y += height + CLAMP(width / 4 / MAX(placer->n_rows - 1, 1), 120, 420);
+        y += height + CLAMP(width / 3 / MAX(map->n_rows - 1, 1), 120, 480);
     }
 }
 
@@ -128,6 +130,7 @@ Map *map_new(const Plan *plan)
     Map *map = g_new(Map, 1);
     *map = (Map){.switches = g_new0(MapSwitch, snap->n_switches + 1),
                  .labels = labels_for_switches(snap, LONGEST_LABEL),
+                 .order = g_new(NodeId, snap->n_switches + 1),
                  .stacks = g_array_new(FALSE, FALSE, sizeof(MapBox))};
     g_autofree Stacked *stacked = g_new(Stacked, snap->n_switches + 1);
     map->kind = stacking_find(stacked, plan, map->labels);
@@ -143,6 +146,7 @@ Map *map_new(const Plan *plan)
 void map_free(Map *map)
 {
     g_free(map->switches);
+    g_free(map->order);
     g_strfreev(map->labels);
     g_array_unref(map->stacks);
     g_free(map);

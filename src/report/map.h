@@ -19,7 +19,7 @@ typedef struct {
 typedef struct {
     MapBox box;
     MapBox hosts; /* at its right, with room for three digits */
-    uint32_t n_hosts, stack;
+    uint32_t n_hosts, stack, row;
 } MapSwitch;
 
 typedef enum { MAP_ROWS, MAP_GRID, MAP_RING } MapKind;
@@ -29,7 +29,9 @@ typedef struct {
     double width, height;
     MapSwitch *switches; /* by NodeId */
     GStrv labels;        /* by NodeId; printable, but not escaped */
-    GArray *stacks;      /* of MapBox */
+    NodeId *order;       /* row by row, then stack by stack, then downwards */
+    unsigned n_rows;
+    GArray *stacks; /* of MapBox */
 } Map;
 
 /* Depends on the cabling and the descriptions alone. Any thread may call it. */

@@ -88,36 +88,58 @@ static void move_to_neighbours(Stacker *stacker, unsigned level)
     sort(stacker);
 }
 
-static bool are_cabled_alike(const Stacker *stacker, NodeId a, NodeId b)
+/* Moves the switches that are cabled like order[first] up behind it, and returns where they end. */
+static uint32_t gather_alike(Stacker *stacker, uint32_t first, uint32_t end)
 {
     const Neighbours *neighbours = &stacker->neighbours;
-    unsigned n_telling = 0, n_shared = 0;
-    for_each_link (link, neighbours, a) {
-        NodeId via = neighbours->list[link];
-        n_telling += is_telling(stacker, a, via);
-        n_shared += is_telling(stacker, a, via) && neighbours_link(neighbours, b, via) != NO_ID;
+    NodeId *order = stacker->order, model = order[first];
+    g_autofree bool *is_models = g_new0(bool, stacker->n);
+    g_autofree NodeId *others = g_new(NodeId, end - first);
+    unsigned n_models = 0, n_others = 0;
+    for_each_link (link, neighbours, model)
+        n_models += is_models[neighbours->list[link]] =
+            is_telling(stacker, model, neighbours->list[link]);
+
+    for (uint32_t i = ++first; i < end; i++) {
+        unsigned n_shared = 0, n_own = 0;
+        for_each_link (link, neighbours, order[i]) {
+            n_shared += is_models[neighbours->list[link]];
+            n_own += is_telling(stacker, model, neighbours->list[link]);
+        }
+        if (2 * n_shared > MIN(n_models, n_own))
+            order[first++] = order[i];
+        else
+            others[n_others++] = order[i];
     }
-    return 3 * n_shared > n_telling;
+    memcpy(order + first, others, n_others * sizeof *others);
+    return first;
 }
 
-/* Cuts part of the order into stacks, and returns their number. */
-static unsigned cut_row(Stacker *stacker, uint32_t first, uint32_t end, unsigned row,
-                        bool by_likeness)
+/* Returns the next free column. */
+static unsigned cut_evenly(Stacker *stacker, const NodeId *switches, uint32_t count,
+                           uint32_t tallest, Stacked from)
 {
-    uint32_t tallest = end - first <= MOST_UNSTACKED ? 1 : (end - first - 1) / STACKS_IN_A_ROW + 1;
-    unsigned column = 0;
-    for (uint32_t i = first, alike = first; i < end; i = alike) {
-        for (alike++; alike < end; alike++)
-            if (by_likeness &&
-                !are_cabled_alike(stacker, stacker->order[alike], stacker->order[alike - 1]))
-                break;
-        uint32_t n_stacks = (alike - i - 1) / tallest + 1;
-        for (uint32_t k = i; k < alike; k++)
-            stacker->stacked[stacker->order[k]] =
-                (Stacked){row, column + (k - i) * n_stacks / (alike - i), stacker->order[k]};
-        column += n_stacks;
+    uint32_t n_stacks = (count - 1) / tallest + 1;
+    for (uint32_t i = 0; i < count; i++)
+        stacker->stacked[switches[i]] =
+            (Stacked){from.row, from.column + i * n_stacks / count, switches[i]};
+    return from.column + n_stacks;
+}
+
+/* A row in which too few switches are alike is cut as it stands. */
+static void cut_row(Stacker *stacker, uint32_t first, uint32_t end, unsigned row)
+{
+    uint32_t count = end - first, at = first;
+    uint32_t tallest = count <= MOST_UNSTACKED ? 1 : (count - 1) / STACKS_IN_A_ROW + 1;
+    g_autofree NodeId *as_it_stands = g_memdup2(stacker->order + first, count * sizeof(NodeId));
+    for (unsigned column = 0; at < end && column < 2.2 * sqrt(count);) {
+        uint32_t next = gather_alike(stacker, at, end);
+        column = cut_evenly(stacker, stacker->order + at, next - at, tallest,
+                            (Stacked){row, column, NO_ID});
+        at = next;
     }
-    return column;
+    if (at < end)
+        cut_evenly(stacker, as_it_stands, count, tallest, (Stacked){row, 0, NO_ID});
 }
 
 static void stack_tree(Stacker *stacker)
@@ -135,8 +157,7 @@ static void stack_tree(Stacker *stacker)
         while (end < stacker->n &&
                stacker->level[stacker->order[end]] == stacker->level[stacker->order[first]])
             end++;
-        if (cut_row(stacker, first, end, row, true) > MAX(MOST_UNSTACKED, 1.6 * sqrt(end - first)))
-            cut_row(stacker, first, end, row, false);
+        cut_row(stacker, first, end, row);
     }
 }
 

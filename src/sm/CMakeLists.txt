@@ -1,3 +1,3 @@
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET GLOBAL libzstd)
-tacet_library(sm PkgConfig::ZSTD tacet_sa tacet_control)
+tacet_library(sm PkgConfig::ZSTD tacet_sa tacet_report tacet_control)
 target_compile_definitions(tacet_sm PUBLIC OPENSM_DIR="${TACET_OPENSM_DIR}")

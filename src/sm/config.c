@@ -356,7 +356,7 @@ static const Option rows[] = {
     {SETTING(log_max_size, number, "0"), .max = UINT32_MAX, FLAG('L', "log_limit", "MB"),
      .help = "Past this many megabytes the log is renamed to FILE.1; 0 for no limit."},
     {SETTING(log_flags, hex, "0x03"), .max = UINT8_MAX, FLAG('D', "D", "MASK"),
-     .help = "What to log: 0x01 errors, 0x02 changes, 0x04 detail."},
+     .help = "What to log: 0x01 errors, 0x02 changes, 0x04 detail, 0x40 dumps of all tables."},
     {FIELD(log_flags, more_verbose), SWITCH('v', "verbose", ""), .help = "Log one level more."},
     {FIELD(log_flags, hex), .max = UINT8_MAX, SWITCH('V', "V", "0xff"), .help = "Log everything."},
     {SETTING(log_prefix, text, NULL), FLAG(0, "log_prefix", "TEXT"),
@@ -365,8 +365,8 @@ static const Option rows[] = {
      .help = "0 sets ignore_other_sm; OpenSM's other numbers do nothing."},
     {NEEDLESS("force_log_flush", "FALSE"), .help = "Each line is always written at once."},
     {SETTING(dump_files_dir, text, "/var/log/"), FLAG(0, "dump_files_dir", "FOLDER"),
-     .support = SUPPORT_NONE, .help = "Where dump files go. OSM_TMP_DIR replaces the default."},
-    {SETTING(node_name_map_name, text, NULL), .support = SUPPORT_NONE,
+     .help = "Where dump files go. OSM_TMP_DIR replaces the default."},
+    {SETTING(node_name_map_name, text, NULL),
      .help = "A file of names for nodes, to use in place of their descriptions."},
 
     {.heading = "Consoles",
@@ -479,5 +479,6 @@ SmConfig *sm_config_new(void)
 void sm_config_free(SmConfig *config)
 {
     g_clear_pointer(&config->policy, policy_unref);
+    g_clear_pointer(&config->node_names, node_names_free);
     options_free(&sm_options, config);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/option.h"
+#include "fabric/node_names.h"
 #include "policy/policy.h"
 
 typedef enum { CONSOLE_OFF, CONSOLE_LOCAL, CONSOLE_LOOPBACK, CONSOLE_SOCKET } ConsoleMode;
@@ -73,7 +74,8 @@ typedef struct {
     unsigned console;
     uint64_t console_port;
 
-    Policy *policy; /* what the partition and QoS settings come to; NULL for the default */
+    Policy *policy;        /* what the partition and QoS settings come to; NULL for the default */
+    NodeNames *node_names; /* or NULL */
 } SmConfig;
 
 extern const OptionTable sm_options;

@@ -13,6 +13,10 @@
 static bool read_file(LoadedConfig *loaded, IdleSettings *idle, const char *chosen_path,
                       GError **error)
 {
+    const char *dump_folder = g_getenv("OSM_TMP_DIR");
+    if (dump_folder && *dump_folder)
+        option_set(options_find(&sm_options, "dump_files_dir"), loaded->from_file, dump_folder,
+                   NULL);
     idle->path = loaded->path = g_strdup(chosen_path ? chosen_path : DEFAULT_CONFIG_FILE);
     if (!chosen_path && !g_file_test(loaded->path, G_FILE_TEST_EXISTS))
         return true;
@@ -67,6 +71,9 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
     if (!flags_apply(loaded->flags, loaded->config, error) || !load_policy(loaded, error))
         return NULL;
 
+    const char *names = loaded->config->node_name_map_name;
+    if (names && !(loaded->config->node_names = node_names_read(names, error)))
+        return NULL;
     const char *expected = loaded->config->expected_topology_file;
     if (expected && !(loaded->expected_topology = topology_file_read(expected, error)))
         return NULL;

@@ -124,18 +124,6 @@ void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply)
     console_after_sweep(service, NULL, reply, just_send);
 }
 
-json_t *json_guid(Guid guid)
-{
-    return json_sprintf(GUID_FMT, guid);
-}
-
-json_t *json_port(const Snapshot *snap, const Port *port)
-{
-    const Node *node = port_node(snap, port);
-    return json_pack("{s:o, s:s, s:i}", "guid", json_guid(node->guid), "description",
-                     node->description, "port", port->number);
-}
-
 const char *node_type_name(const Node *node)
 {
     return node->type == NODE_SWITCH ? "switch" : node->type == NODE_ROUTER ? "router" : "ca";

@@ -1,6 +1,7 @@
 /* The console's commands, whose target is a Service, and what they share. */
 #pragma once
 
+#include "report/json.h"
 #include "sm/service.h"
 
 extern const Command console_control_commands[], console_growth_commands[],
@@ -30,7 +31,4 @@ void console_after_sweep(Service *service, char **words, Reply *reply, Continuat
 /* Requests a sweep, and sends the reply as it stands once that is done. */
 void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply);
 
-json_t *json_guid(Guid guid);
-/* An object of "guid", "description" and "port". */
-json_t *json_port(const Snapshot *snap, const Port *port);
 const char *node_type_name(const Node *node);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "report/topology_text.h"
 
 #define PATTERN_TIME_LIMIT MILLISECONDS(200)
 
@@ -219,6 +220,16 @@ static void dump_portguid(void *service, char **words, Reply *reply)
         reply_send(reply);
 }
 
+static void topology(void *service, char **words G_GNUC_UNUSED, Reply *reply)
+{
+    const Plan *plan = console_require_plan(service, reply);
+    if (!plan)
+        return;
+    topology_text_write(&(Output){.text = reply->text, .fd = -1}, plan);
+    reply_set(reply, "topology", json_stringn_nocheck(reply->text->str, reply->text->len));
+    reply_send(reply);
+}
+
 const Command console_inspect_commands[] = {
     {"querylid", "LID", 1, 1, false, "The node with this LID, and its links.", querylid},
     {"portstatus", "[ca|switch|router]", 0, 1, false, "Ports counted by state and by rate.",
@@ -228,5 +239,6 @@ const Command console_inspect_commands[] = {
     {"lidbalance", "[SWITCH]", 0, 1, false, "The same, port by port.", lidbalance},
     {"dump_portguid", "[file FILE] REGEX...", 1, UINT_MAX, false,
      "The port GUIDs of nodes whose description matches.", dump_portguid},
+    {"topology", "", 0, 0, false, "The fabric, as ibnetdiscover would print it.", topology},
     {0},
 };

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "sa/subscriptions.h"
 #include "sm/holdings.h"
+#include "sm/naming.h"
 #include "sm/traps.h"
 
 static const SweepOrder discover_anew = {.discovers = true, .look = LOOK_AT_SWITCHES};
@@ -193,6 +194,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     bool keeps_interval = subnet->config->sweep_interval == config->sweep_interval;
     SaSettings settings = sa_settings(config);
     subnet->config = config;
+    naming_apply_to_all(subnet);
     requests_set_limits(subnet->requests, request_limits(config));
     sa_configure(manager->sa, &settings);
     registry_store_configure(&manager->store, config);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/text.h"
+#include "sm/naming.h"
 #include "sm/probing.h"
 
 /* What is tried at each failure of a switch to answer. */
@@ -78,9 +78,7 @@ static void finish_description(const Request *request, const uint8_t *data,
     Discovery *discovery = request->owner;
     Device *device = ((DevicePort *)request->subject)->device;
     memcpy(device->raw_description, data, SMP_DATA_SIZE);
-    g_autofree char *old = device->description;
-    device->description = text_printable((const char *)data, SMP_DATA_SIZE);
-    discovery->subnet->inventory.changed |= g_strcmp0(old, device->description) != 0;
+    naming_apply(discovery->subnet, device);
 }
 
 void reading_description(Discovery *discovery, DevicePort *port)

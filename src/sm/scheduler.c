@@ -16,6 +16,11 @@ typedef struct {
     void *data;
 } Waiter;
 
+typedef struct {
+    SweepEnded *swept;
+    void *data;
+} Listener;
+
 static const SweepOrder check_suspects = {.discovers = true, .look = LOOK_AT_SUSPECTS};
 
 static bool may_discover(const Scheduler *scheduler)
@@ -240,8 +245,15 @@ static void on_sweep_ended(void *data, const SweepReport *report)
         start_soon(scheduler);
     if (scheduler->is_up && registry_has_writes(scheduler->registry))
         scheduler_trees_changed(scheduler);
-    if (scheduler->swept)
-        scheduler->swept(scheduler->swept_data, report);
+    for (size_t i = 0; i < scheduler->listeners->len; i++) {
+        const Listener *listener = &g_array_index(scheduler->listeners, Listener, i);
+        listener->swept(listener->data, report);
+    }
+}
+
+void scheduler_listen(Scheduler *scheduler, SweepEnded *swept, void *data)
+{
+    g_array_append_vals(scheduler->listeners, &(Listener){swept, data}, 1);
 }
 
 void scheduler_await(Scheduler *scheduler, Settled *settled, void *data)
@@ -261,6 +273,7 @@ void scheduler_init(Scheduler *scheduler, const SweepParts *parts)
                     .registry = parts->registry,
                     .sweep = sweep_new(parts, on_sweep_ended, scheduler),
                     .trapped = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
+                    .listeners = g_array_new(FALSE, FALSE, sizeof(Listener)),
                     .waiting = g_array_new(FALSE, FALSE, sizeof(Waiter)),
                     .being_served = g_array_new(FALSE, FALSE, sizeof(Waiter))};
     timer_init(&scheduler->starter, parts->subnet->clock, start, scheduler);
@@ -277,6 +290,7 @@ void scheduler_clear(Scheduler *scheduler)
     timer_stop(&scheduler->follow_up);
     sweep_free(scheduler->sweep);
     g_hash_table_unref(scheduler->trapped);
+    g_array_unref(scheduler->listeners);
     g_array_unref(scheduler->waiting);
     g_array_unref(scheduler->being_served);
 }

@@ -32,13 +32,15 @@ typedef struct {
     bool port_is_down;
     uint64_t n_sweeps;
     SweepReport last, last_change;
-    SweepEnded *swept; /* told last of all, if it is set */
-    void *swept_data;
+    GArray *listeners;
 } Scheduler;
 
 void scheduler_init(Scheduler *scheduler, const SweepParts *parts);
 /* Tells whoever still waits. The subnet's requests must have been freed. */
 void scheduler_clear(Scheduler *scheduler);
+
+/* Has `swept` told of the end of every sweep, last of all. */
+void scheduler_listen(Scheduler *scheduler, SweepEnded *swept, void *data);
 
 /* Nothing that discovers starts while sweeping is off, but the wish is kept. */
 void scheduler_request(Scheduler *scheduler, SweepOrder order);

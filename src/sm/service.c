@@ -100,6 +100,7 @@ Service *service_start(LoadedConfig *loaded, GError **error)
         g_propagate_error(error, g_steal_pointer(&failure));
         return NULL;
     }
+    service->dump_files = dump_files_new(service->manager);
     open_socket(service);
     return g_steal_pointer(&service);
 }
@@ -108,6 +109,7 @@ void service_free(Service *service)
 {
     g_clear_pointer(&service->socket, server_free);
     g_clear_pointer(&service->console, server_free);
+    g_clear_pointer(&service->dump_files, dump_files_free);
     if (service->manager)
         log_line(service->log, LEVEL_MILESTONE, "Exiting SM");
     g_clear_pointer(&service->manager, manager_free);

@@ -3,7 +3,7 @@
 
 #include "control/server.h"
 #include "sm/config_load.h"
-#include "sm/manager.h"
+#include "sm/dump_files.h"
 
 typedef struct {
     LoadedConfig *loaded;
@@ -11,6 +11,7 @@ typedef struct {
     Log *log;
     Transport *transport;
     Manager *manager;
+    DumpFiles *dump_files;
     CommandTable commands;
     Server *socket, *console;
     Micros started_at;

@@ -59,7 +59,11 @@ static void draft_node(Survey *survey, Device *device)
                  .n_ports = device->n_ports,
                  .lft_capacity = get16(device->switch_info, SWITCH_LFT_CAPACITY),
                  .mft_capacity = get16(device->switch_info, SWITCH_MFT_CAPACITY),
-                 .description = device->description ? device->description : ""};
+                 .description = device->description ? device->description : "",
+                 .system_guid = get64(device->node_info, NODE_SYSTEM_GUID),
+                 .vendor_id = get32(device->node_info, NODE_VENDOR_ID),
+                 .revision = get32(device->node_info, NODE_REVISION),
+                 .device_id = get16(device->node_info, NODE_DEVICE_ID)};
     device->drafted_as = snapshot_draft_add(survey->draft, &node);
 }
 

@@ -1,0 +1,14 @@
+/* A fabric from a file as a manager would find it, with some links and nodes out of order. */
+#pragma once
+
+#include "fabric/node_names.h"
+
+/* A node by its GUID, a port's GUID, its description or its label on the map. NULL means *error is
+ * set. */
+const Node *snapshot_look_up(const Snapshot *snap, const char *word, GError **error);
+
+/* Each failure is NODE, NODE:PORT or NODE[PORT]. The manager stands in the piece of the fabric with
+ * most cables, and serves no other. names and failures may be NULL. The caller owns the result;
+ * NULL means *error is set. */
+Snapshot *outage_apply(const Snapshot *snap, const NodeNames *names, char **failures,
+                       GError **error);
