@@ -229,19 +229,19 @@ void keyring_take_port_info(DevicePort *port, const uint8_t *info)
     put(port->info, PORT_M_KEY, 0);
 }
 
-/* A standby does not know what the master has since given its port, so it goes by its settings. */
+/* The settings decide, since a standby does not know what the master has given its port. While a
+ * key is being changed two managers differ in it, and must not take each other for strangers: so
+ * earlier keys pass, and a wrong one gets the silence that has the asker try its next. */
 KeyVerdict keyring_judge(const Keyring *keyring, const SmConfig *config, const Inventory *inventory,
                          const uint8_t *mad)
 {
+    uint64_t key = get64(mad, SMP_M_KEY);
     const DevicePort *own = inventory->own_port;
-    bool is_known = own && own->is_configured;
-    uint64_t key = get64(mad, SMP_M_KEY), wanted = is_known ? own->m_key : config->m_key;
-    if (!wanted || key == wanted ||
-        (!is_known && (is_ours(keyring, key) || (own && key == own->m_key))))
+    if (!config->m_key || is_ours(keyring, key) || (key && own && key == own->m_key))
         return KEY_ACCEPTED;
-    uint64_t level =
-        is_known ? get8(own->info, PORT_M_KEY_PROTECTION) : config->m_key_protection_level;
-    if (get8(mad, MAD_METHOD) != METHOD_GET || level >= PROTECTION_REFUSES_READS)
+    if (get8(mad, MAD_METHOD) != METHOD_GET)
         return KEY_REFUSED;
-    return level == PROTECTION_HIDES_KEY ? KEY_HIDES_SECRETS : KEY_ACCEPTED;
+    if (config->m_key_protection_level == PROTECTION_HIDES_KEY && !key)
+        return KEY_HIDES_SECRETS;
+    return config->m_key_protection_level ? KEY_REFUSED : KEY_ACCEPTED;
 }

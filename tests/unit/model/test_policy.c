@@ -47,7 +47,7 @@ static void observe(void *data, const ModelAccess *access)
                           access->attribute != IB_ATTR_SWITCH_INFO &&
                           access->attribute != IB_ATTR_MULTICASTFORWTBL;
     uint64_t key = field_get64(model_end_port(access->entry)->info, IB_PORT_MKEY_F);
-    if (key == OLD_KEY || key == NEW_KEY)
+    if ((key == OLD_KEY || key == NEW_KEY) && access->sender == site->subject->port)
         check_key_is_stored(site, key);
 }
 
@@ -110,15 +110,20 @@ static void set_policy(const Site *site, SmConfig *config, const char *partition
 }
 
 /* With one setting changed, if key is not NULL. */
-static void reload(Site *site, const char *partitions, const char *key, const char *value)
+static void reload_on(const Site *site, Subject *subject, const char *partitions, const char *key,
+                      const char *value)
 {
-    Subject *subject = site->subject;
     g_autoptr(SmConfig) old = subject->config;
     subject->config = options_copy(&sm_options, old);
     assert_true(!key || option_set(options_find(&sm_options, key), subject->config, value, NULL));
     set_policy(site, subject->config, partitions);
     assert_true(manager_prepare(subject->manager, subject->config, NULL));
     manager_configure(subject->manager, subject->config);
+}
+
+static void reload(const Site *site, const char *partitions, const char *key, const char *value)
+{
+    reload_on(site, site->subject, partitions, key, value);
 }
 
 static void assert_keys(const ModelPort *at, const char *wanted)
@@ -370,6 +375,47 @@ TEST(a_crash_or_lost_answers_in_a_change_of_key_lock_nobody_out)
     }
 }
 
+TEST(a_standby_stays_one_through_a_change_of_key_and_can_then_take_over)
+{
+    for (unsigned round = 0; round < 6; round++) {
+        unsigned level = round / 2;
+        g_autoptr(Site) site = site_with_key(level);
+        g_autoptr(Subject) standby = subject_new(port(site, "h4"), false);
+        standby->config->m_key = OLD_KEY;
+        standby->config->m_key_protection_level = level;
+        subject_start(standby);
+        Subject *order[] = {site->subject, standby};
+        for (unsigned step = 0; step < 2; step++) {
+            model_run_for(site->model, SECONDS(30));
+            reload_on(site, order[(round + step) % 2], "", "m_key", "0xA11CE0000000BBBB");
+        }
+        settle(site);
+        assert_int_equal(subject_count_in_log(standby, "Entering MASTER"), 0);
+        assert_int_equal(subject_count_in_log(standby, "non-matching"), 0);
+
+        subject_stop(site->subject);
+        model_reboot(port(site, "h2")->node);
+        assert_true(subject_settle(standby, NULL));
+        assert_protected(site, NEW_KEY, level);
+    }
+}
+
+TEST(sm_info_is_as_well_guarded_as_a_port)
+{
+    static const KeyVerdict without_key[] = {KEY_ACCEPTED, KEY_HIDES_SECRETS, KEY_REFUSED};
+    for (unsigned level = 0; level < 3; level++) {
+        g_autoptr(Site) site = site_with_key(level);
+        const Subnet *subnet = &site->subject->manager->subnet;
+        for (unsigned method = METHOD_GET; method <= METHOD_SET; method++) {
+            uint8_t mad[MAD_SIZE];
+            smp_init(mad, method, ATTR_SM_INFO, 0);
+            assert_int_equal(
+                keyring_judge(&subnet->keyring, subnet->config, &subnet->inventory, mad),
+                method == METHOD_GET ? without_key[level] : KEY_REFUSED);
+        }
+    }
+}
+
 TEST(a_port_whose_key_is_lost_comes_back_when_its_lease_ends)
 {
     for (unsigned level = 1; level <= 2; level++) {
@@ -492,6 +538,8 @@ int main(void)
         cmocka_unit_test(without_a_policy_no_key_or_lane_table_is_written),
         cmocka_unit_test(a_protected_fabric_is_managed_without_one_wrong_key),
         cmocka_unit_test(a_crash_or_lost_answers_in_a_change_of_key_lock_nobody_out),
+        cmocka_unit_test(a_standby_stays_one_through_a_change_of_key_and_can_then_take_over),
+        cmocka_unit_test(sm_info_is_as_well_guarded_as_a_port),
         cmocka_unit_test(a_port_whose_key_is_lost_comes_back_when_its_lease_ends),
         cmocka_unit_test(opensms_saved_keys_open_its_fabric_unless_lookup_is_off),
         cmocka_unit_test(a_key_that_cannot_be_stored_is_not_used),
