@@ -75,11 +75,13 @@ class ModelFabric:
         return result.stdout
 
     @contextlib.contextmanager
-    def manager(self, program: Path, config: str = "", node: str = "") -> Iterator[Manager]:
+    def manager(self, program: Path, config: str = "", node: str = "",
+                partitions: str = "") -> Iterator[Manager]:
         """Runs opensm or tacet-sm, with files of its own. -d2 only makes OpenSM flush its log."""
         home = Path(tempfile.mkdtemp(dir=self.folder))
         places = dict.fromkeys(("OSM_CACHE_DIR", "OSM_TMP_DIR", "TACET_RUN_DIR"), str(home))
         (home / "opensm.conf").write_text(config)
+        (home / "partitions.conf").write_text(partitions)
         command: Command = [program, "-F", home / "opensm.conf", "-P", home / "partitions.conf",
                             "-f", home / "log", *(["-d2"] if program == OPENSM else [])]
         started = time.monotonic()
