@@ -60,6 +60,7 @@ if(TACET_FABRIC)
   install_link(fabric tacet ${completions}/tacet-sm)
   install_page(fabric tacet-sm.8 tacet-sm describe-manager)
   install_page(fabric tacet-fabric.1 describe-manager)
+  install_page(fabric tacet-route.1 tacet tacet-route)
   install_unit(fabric tacet-sm tacet-sm [[set(on_port "")]] [[set(run_folder tacet)]]
     [[set(port_flags "--log_file /var/log/tacet-sm.log")]])
   install_unit(fabric tacet-sm tacet-sm@ [[set(on_port " on port %i")]] [[set(run_folder tacet/%i)]]
