@@ -70,7 +70,8 @@ endif()
 
 if(TACET_JOBS)
   install_commands(jobs tacet-execd tacet-starter)
-  install(TARGETS tacet-run tacet-stacks tacet-queue DESTINATION ${home}/bin COMPONENT jobs)
+  install(TARGETS tacet-run tacet-stacks tacet-queue tacet-shepherd DESTINATION ${home}/bin
+    COMPONENT jobs)
   install(TARGETS tacet-cpus DESTINATION ${home}/lib COMPONENT jobs)
   if(TACET_SLURM)
     install(TARGETS spank_tacet DESTINATION ${home}/lib COMPONENT jobs)

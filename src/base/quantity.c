@@ -75,6 +75,17 @@ bool duration_parse(const char *text, Micros *duration, GError **error)
     return true;
 }
 
+bool duration_parse_up_to(const char *text, Micros most, Micros *duration, GError **error)
+{
+    if (!duration_parse(text, duration, error))
+        return false;
+    if (*duration < MILLISECONDS(1))
+        return error_set(error, ERR_INVALID, "%s is less than 1ms", text);
+    g_autofree char *limit = duration_format(most);
+    return *duration <= most ||
+           error_set(error, ERR_LIMIT, "%s is longer than the limit of %s", text, limit);
+}
+
 char *size_format(uint64_t bytes)
 {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB"};

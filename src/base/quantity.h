@@ -16,6 +16,8 @@ bool size_parse(const char *text, uint64_t *bytes, GError **error);
 
 /* Seconds, a number and one of ms, s, m, h and d, or HOURS:MINUTES:SECONDS. */
 bool duration_parse(const char *text, Micros *duration, GError **error);
+/* The same, for one from a millisecond to most. */
+bool duration_parse_up_to(const char *text, Micros most, Micros *duration, GError **error);
 
 /* As in "1.5 GiB" and "2:05:00". The caller frees the result. */
 char *size_format(uint64_t bytes);

@@ -12,7 +12,10 @@ if(TACET_JOBS)
   tacet_program(tacet-stacks tacet_stacks.c tacet_stacks)
 
   tacet_program(tacet-execd tacet_execd.c tacet_queue)
-  add_dependencies(tacet-execd tacet-stacks tacet-cpus)
+  tacet_program(tacet-shepherd tacet_shepherd.c tacet_queue)
+  # Or each fork would look every function up again.
+  target_link_options(tacet-shepherd PRIVATE LINKER:-z,now)
+  add_dependencies(tacet-execd tacet-shepherd tacet-stacks tacet-cpus)
   tacet_program(tacet-queue tacet_queue.c tacet_gridengine)
   add_dependencies(tacet-queue tacet-execd)
   tacet_program(tacet-starter tacet_starter.c tacet_gridengine)

@@ -6,8 +6,8 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/quantity.h"
+#include "cmd/version.h"
 #include "proc/grant.h"
-#include "queue/launcher.h"
 #include "queue/service.h"
 
 enum { MOST_QUEUE_SLOTS = 16384 };
@@ -32,8 +32,7 @@ static void settle_environment(void)
     g_autofree char *run_dir = file_run_dir();
     g_autofree char *absolute = g_canonicalize_filename(run_dir, NULL);
     g_setenv("TACET_RUN_DIR", absolute, TRUE);
-    g_unsetenv("NSLOTS");
-    g_unsetenv("SLURM_CPUS_PER_TASK");
+    grant_forget_scheduler();
     if (!g_path_is_absolute(g_getenv("TMPDIR") ?: "/"))
         g_unsetenv("TMPDIR");
 }
@@ -51,6 +50,7 @@ static bool run(int argc, char **argv, GError **error)
          "Memory to grant (default: TACET_MEMORY, or all)", "SIZE"},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup, "Make jobs' cgroups in this v2 group",
          "FOLDER"},
+        version_option(),
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
@@ -73,8 +73,6 @@ static bool run(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    if (argc >= 4 && strcmp(argv[1], LAUNCHER_FLAG) == 0)
-        return launcher_main(argv + 2);
     g_autoptr(GError) error = NULL;
     if (run(argc, argv, &error))
         return EXIT_SUCCESS;

@@ -51,6 +51,8 @@ int main(int argc G_GNUC_UNUSED, char **argv)
             submission_print_flags();
         return EXIT_SUCCESS;
     }
+    if (g_strcmp0(argv[1], "--version") == 0)
+        return printf("tacet %s " TACET_VERSION "\n", commands[i].name) < 0;
     bool json = take_json(argv + 1, commands[i].run == qsub_main);
     int status = commands[i].run(argv + 1, json);
     return fflush(stdout) == 0 ? status : complain(EXIT_FAILURE, "cannot write to standard output");

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cmd/version.h"
 #include "supervise/exit_codes.h"
 #include "supervise/job.h"
 
@@ -64,6 +65,7 @@ static char **parse_options(Options *options, int argc, char **argv, GError **er
         {"json", 0, 0, flag, &options->json, "Print the summary, on standard error, as JSON", NULL},
         {"quiet", 'q', 0, flag, &options->quiet, "Print no summary unless a limit is reached",
          NULL},
+        version_option(),
         {0},
     };
     g_set_prgname("tacet run");
@@ -107,24 +109,16 @@ static bool read_memory(const char *text, uint64_t *bytes, GError **error)
            error_set(error, ERR_INVALID, "--mem: %s is less than 1M; is its unit missing?", text);
 }
 
-static bool read_duration(const char *option, const char *text, Micros *duration, GError **error)
+static bool read_duration(const char *option, const char *text, Micros most, Micros *duration,
+                          GError **error)
 {
-    if (text && !duration_parse(text, duration, error))
-        return in_option(option, error);
-    return !text || *duration >= MILLISECONDS(1) ||
-           error_set(error, ERR_INVALID, "--%s: %s is less than 1ms", option, text);
+    return !text || duration_parse_up_to(text, most, duration, error) || in_option(option, error);
 }
 
 static bool read_choice(const char *option, const char *text, const char *const *names,
                         unsigned *choice, GError **error)
 {
-    int index = text ? text_index(text, names) : 0;
-    if (index >= 0) {
-        *choice = (unsigned)index;
-        return true;
-    }
-    g_autofree char *list = g_strjoinv(", ", (char **)names);
-    return error_set(error, ERR_INVALID, "--%s: \"%s\" is none of %s", option, text, list);
+    return !text || spec_parse_choice(text, names, choice, error) || in_option(option, error);
 }
 
 static bool read_signal(const char *text, int *signal_number, GError **error)
@@ -158,13 +152,15 @@ static bool read_spec(const Options *options, JobSpec *spec, GError **error)
            read_choice("cpu-view", options->view, cpu_view_names, &spec->view, error) &&
            read_choice("method", options->method, memory_method_names, &spec->method, error) &&
            read_memory(options->memory, &limits->memory, error) &&
-           read_duration("time", options->time, &limits->wall_time, error) &&
-           read_duration("cpu-time", options->cpu_time, &limits->cpu_time, error) &&
+           read_duration("time", options->time, LONGEST_JOB_TIME, &limits->wall_time, error) &&
+           read_duration("cpu-time", options->cpu_time, LONGEST_JOB_TIME, &limits->cpu_time,
+                         error) &&
            read_signal(options->warning, &limits->warning, error) &&
-           read_duration("grace", options->grace, &limits->grace, error) &&
+           read_duration("grace", options->grace, LONGEST_JOB_TIME, &limits->grace, error) &&
            read_choice("on-hang", options->on_hang, on_hang_names, &spec->on_hang, error) &&
-           read_duration("hang-after", options->hang_time, &spec->hang_time, error) &&
-           read_duration("interval", options->interval, &spec->interval, error);
+           read_duration("hang-after", options->hang_time, LONGEST_HANG_TIME, &spec->hang_time,
+                         error) &&
+           read_duration("interval", options->interval, LONGEST_JOB_TIME, &spec->interval, error);
 }
 
 static int complain(const GError *error)

@@ -4,10 +4,11 @@
 #include <stdlib.h>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "cmd/version.h"
 #include "proc/procfs.h"
+#include "proc/tree.h"
 #include "stacks/describe.h"
 #include "stacks/render.h"
 #include "stacks/report_json.h"
@@ -71,6 +72,7 @@ static bool parse_options(Options *o, int argc, char **argv, GError **error)
         {"svg", 0, 0, G_OPTION_ARG_NONE, &o->svg, "Draw the merged tree", NULL},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &o->output,
          "Write to FILE, in whose name %h stands for the host's", "FILE"},
+        version_option(),
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &o->arguments, NULL,
          "PID... | FILE..."},
         {0},
@@ -86,13 +88,10 @@ static bool parse_options(Options *o, int argc, char **argv, GError **error)
 static bool read_duration(const char *option, const char *text, Micros most, Micros *duration,
                           GError **error)
 {
-    if (text && !duration_parse(text, duration, error)) {
-        g_prefix_error(error, "%s: ", option);
-        return false;
-    }
-    g_autofree char *limit = duration_format(most);
-    return !text || (*duration >= MILLISECONDS(1) && *duration <= most) ||
-           error_set(error, ERR_INVALID, "%s must be from 1ms to %s", option, limit);
+    if (!text || duration_parse_up_to(text, most, duration, error))
+        return true;
+    g_prefix_error(error, "%s: ", option);
+    return false;
 }
 
 static bool find_roots(const Options *options, GArray *roots, GError **error)
@@ -121,18 +120,19 @@ static bool find_roots(const Options *options, GArray *roots, GError **error)
 static Report *sample(const Options *options, GError **error)
 {
     Micros interval = DEFAULT_INTERVAL, quiet_time = 0;
-    g_autoptr(GArray) roots = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GArray) roots = pid_list_new();
     if (!read_duration("--interval", options->interval, MAX_INTERVAL, &interval, error) ||
         !read_duration("--watch", options->watch, WATCH_LONGEST_QUIET_TIME, &quiet_time, error) ||
         !find_roots(options, roots, error))
         return NULL;
-    g_autoptr(Sampler) sampler = sampler_new(roots, options->children, error);
+    unsigned n_samples = quiet_time ? WATCH_MOST_SAMPLES : (unsigned)options->n_samples;
+    g_autoptr(Sampler) sampler = sampler_new(roots, options->children, n_samples, error);
     if (!sampler)
         return NULL;
     if (quiet_time)
         watch_for_hang(sampler, quiet_time);
     else
-        sampler_take(sampler, (unsigned)options->n_samples, interval, NULL);
+        sampler_take(sampler, n_samples, interval, NULL);
     return describe_samples(sampler);
 }
 

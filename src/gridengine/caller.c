@@ -1,6 +1,5 @@
 #include "gridengine/caller.h"
 
-#include <pwd.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -8,7 +7,6 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "queue/places.h"
 
 /* Long enough for a daemon to restart and read a very long queue. */
@@ -131,83 +129,4 @@ size_t print_remarks(FILE *out, const char *prefix, const json_t *reply, const c
     for (size_t i = 0; i < json_array_size(remarks); i++)
         fprintf(out, "%s%s\n", prefix, json_string_value(json_array_get(remarks, i)));
     return json_array_size(remarks);
-}
-
-int complain(int status, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    g_autofree char *raw = g_strdup_vprintf(format, args);
-    va_end(args);
-    g_autofree char *message = text_printable(raw, -1);
-    fprintf(stderr, "%s: %s\n", g_get_prgname(), message);
-    return status;
-}
-
-int refuse_flag(const char *flag)
-{
-    return complain(EXIT_BAD_FLAG, "invalid option argument \"%s\"; see %s -help", flag,
-                    g_get_prgname());
-}
-
-int flag_index(const char *flag, const char *letters)
-{
-    const char *letter = flag[0] == '-' && flag[1] && !flag[2] ? strchr(letters, flag[1]) : NULL;
-    return letter ? (int)(letter - letters) : -1;
-}
-
-void print_json(json_t *value)
-{
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
-    json_decref(value);
-    putchar('\n');
-}
-
-void list_add_items(GPtrArray *list, const char *items)
-{
-    g_auto(GStrv) parts = g_strsplit(items, ",", 0);
-    for (char **part = parts; *part; part++)
-        if (*g_strstrip(*part))
-            g_ptr_array_add(list, g_strdup(*part));
-}
-
-GPtrArray *list_new(void)
-{
-    return g_ptr_array_new_with_free_func(g_free);
-}
-
-char **list_words(GPtrArray *list)
-{
-    g_ptr_array_add(list, NULL);
-    g_ptr_array_steal_index(list, list->len - 1);
-    return (char **)list->pdata;
-}
-
-const char *own_name(void)
-{
-    static char number[16];
-    const struct passwd *user = getpwuid(geteuid());
-    g_snprintf(number, sizeof number, "%u", geteuid());
-    return g_intern_string(user ? user->pw_name : number);
-}
-
-ShortText format_time(const char *format, int64_t seconds)
-{
-    ShortText result = {""};
-    time_t time = seconds;
-    struct tm local;
-    if (localtime_r(&time, &local))
-        strftime(result.text, sizeof result.text, format, &local);
-    return result;
-}
-
-ShortText format_bytes(double bytes, int decimals)
-{
-    static const char *const units[] = {"", "K", "M", "G", "T"};
-    ShortText result;
-    size_t unit = 0;
-    for (; bytes >= 1024 && unit + 1 < G_N_ELEMENTS(units); unit++)
-        bytes /= 1024;
-    g_snprintf(result.text, sizeof result.text, "%.*f%s", decimals, bytes, units[unit]);
-    return result;
 }

@@ -5,9 +5,11 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/quantity.h"
+#include "base/text.h"
 #include "gridengine/caller.h"
 #include "queue/resources.h"
+
+enum { LONGEST_FILE = 1 << 20, MOST_FILES = 32, MOST_WARNINGS = 100, EXIT_BAD_VALUE = 7 };
 
 typedef struct Flag Flag;
 typedef bool Reader(Submission *s, const Flag *flag, char **values, GError **error);
@@ -100,7 +102,8 @@ READER(read_holds)
         g_ptr_array_set_size(holds, 0);
     if (strcmp(values[0], "NONE") != 0)
         list_add_items(holds, values[0]);
-    return true;
+    return holds->len <= MOST_SELECTORS ||
+           error_set(error, ERR_LIMIT, "the limit for -%s is %d jobs", flag->name, MOST_SELECTORS);
 }
 
 READER(read_variables)
@@ -109,9 +112,12 @@ READER(read_variables)
     list_add_items(items, values[0]);
     for (unsigned i = 0; i < items->len; i++) {
         const char *item = items->pdata[i];
-        g_ptr_array_add(s->request->environment,
-                        strchr(item, '=') ? g_strdup(item)
-                                          : g_strconcat(item, "=", g_getenv(item), NULL));
+        char *variable =
+            strchr(item, '=') ? g_strdup(item) : g_strconcat(item, "=", g_getenv(item), NULL);
+        g_ptr_array_add(s->request->environment, variable);
+        s->variable_bytes += variable_size(variable);
+        if (!request_check_variables(s->variable_bytes, error))
+            return false;
     }
     return true;
 }
@@ -147,14 +153,14 @@ static bool add_resource(Submission *s, const char *item, GError **error)
         if (g_str_has_prefix(all->pdata[i], start))
             g_ptr_array_remove_index(all, i);
     g_ptr_array_add(all, g_strconcat(start, *value ? value + 1 : "true", NULL));
-    return true;
+    return request_check_resources(all->len, error);
 }
 
 READER(read_resources)
 {
     g_autoptr(GPtrArray) items = list_new();
     list_add_items(items, values[0]);
-    if (s->soft)
+    if (s->soft && s->warnings->len < MOST_WARNINGS)
         g_ptr_array_add(s->warnings,
                         g_strdup_printf("the soft request \"%s\" has no effect: there is one queue",
                                         values[0]));
@@ -211,12 +217,7 @@ READER(read_clear)
 
 READER(read_file)
 {
-    static int depth;
-    bool valid = depth++ < 8
-                     ? submission_read_file(s, values[0], error)
-                     : error_set(error, ERR_LIMIT, "files of options nest more than 8 deep");
-    depth--;
-    return valid;
+    return submission_read_file(s, values[0], error);
 }
 
 #define IN(field) .offset = offsetof(Request, field)
@@ -323,8 +324,7 @@ char **submission_read_words(Submission *s, char **words, GError **error)
     return words;
 }
 
-/* Quotes group, and one that is never closed is dropped. A word that begins with # ends the line.
- */
+/* Quotes group, and an unclosed one is dropped. A word that begins with # ends the line. */
 static GPtrArray *split_line(const char *line)
 {
     GPtrArray *words = list_new();
@@ -345,18 +345,21 @@ static GPtrArray *split_line(const char *line)
 bool submission_read_lines(Submission *s, const char *text, const char *prefix, const char *source,
                            GError **error)
 {
-    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
-    for (char **line = lines; *line; line++) {
-        if (!g_str_has_prefix(*line, prefix))
+    g_autofree char *copy = g_strdup(text);
+    for (Lines lines = {.rest = copy}; *lines.rest;) {
+        /* Before the line loses its blanks, since an indented directive is none. */
+        bool has_prefix = g_str_has_prefix(lines.rest, prefix);
+        const char *line = lines_next(&lines);
+        if (!has_prefix)
             continue;
-        g_autoptr(GPtrArray) words = split_line(g_strchomp(*line) + strlen(prefix));
+        g_autoptr(GPtrArray) words = split_line(line + strnlen(line, strlen(prefix)));
         char **rest = submission_read_words(s, list_words(words), error);
         /* A line such as "#$HOME/bin/old" is a command that has been commented out. */
         bool is_comment = *prefix && words->len && *(char *)words->pdata[0] != '-';
         if (rest && *rest && !is_comment)
             error_set(error, ERR_NOT_FOUND, "\"%s\" is not an option", *rest);
         if (*error) {
-            g_prefix_error(error, "%s:%td: ", source, line - lines + 1);
+            g_prefix_error(error, "%s:%u: ", source, lines.number);
             return false;
         }
     }
@@ -365,18 +368,48 @@ bool submission_read_lines(Submission *s, const char *text, const char *prefix, 
 
 bool submission_read_file(Submission *s, const char *path, GError **error)
 {
-    g_autofree char *text = file_read_text(path, MIB(1), error);
+    if (++s->n_files_read > MOST_FILES)
+        return error_set(error, ERR_LIMIT,
+                         "the limit is %d files of options; does one name itself?", MOST_FILES);
+    char *text = g_hash_table_lookup(s->files, path);
+    if (!text && (text = file_read_text(path, LONGEST_FILE, error)))
+        g_hash_table_insert(s->files, g_strdup(path), text);
     return text && submission_read_lines(s, text, "", path, error);
 }
 
-Submission submission_new(Request *request)
+Submission submission_new(Request *request, const Submission *earlier)
 {
-    return (Submission){request, .warnings = list_new()};
+    return (Submission){
+        request, .warnings = list_new(),
+        .files = earlier ? g_hash_table_ref(earlier->files)
+                         : g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free)};
 }
 
 void submission_clear(Submission *submission)
 {
     request_free(submission->request);
     g_ptr_array_unref(submission->warnings);
+    g_hash_table_unref(submission->files);
     g_free(submission->prefix);
+}
+
+int submission_refuse_job(const char *reason)
+{
+    g_autofree char *printable = text_printable(reason, -1);
+    fprintf(stderr, "Unable to run job: %s\nExiting.\n", printable);
+    return EXIT_FAILURE;
+}
+
+int submission_refuse(const GError *error)
+{
+    if (error_is(error, ERR_DENIED))
+        return submission_refuse_job(error->message);
+    return complain(error_is(error, ERR_INVALID) ? EXIT_BAD_VALUE : EXIT_BAD_FLAG, "%s",
+                    error->message);
+}
+
+void submission_print_warnings(const Submission *s)
+{
+    for (unsigned i = 0; i < s->warnings->len; i++)
+        complain(0, "warning: %s", (const char *)s->warnings->pdata[i]);
 }

@@ -1,13 +1,18 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "gridengine/caller.h"
 #include "gridengine/commands.h"
 #include "queue/berth.h"
 #include "queue/places.h"
+
+enum { LONGEST_LINE = 1 << 20 };
 
 /* The places in a line that are used by name. */
 enum {
@@ -98,8 +103,9 @@ static const int summed[] = {WALL, USER, SYSTEM, CPU, MEMORY, IO, IO_WAIT};
 typedef struct {
     const char *job, *owner, *project, *tasks, *days, *file;
     TaskRange range;
-    json_t *records; /* for --json */
-    unsigned n_found;
+    double earliest_start;
+    bool json;
+    size_t n_found;
     double totals[G_N_ELEMENTS(summed)];
 } Query;
 
@@ -137,8 +143,9 @@ static void print_value(const char *text, Unit unit)
 {
     double value = in_base_unit(text, unit);
     int code = (int)CLAMP(value, 0, 255);
-    if (unit == WORD || (unit == UNLESS_ZERO && value == 0))
-        printf("%-20s\n", unit == WORD ? text : "undefined");
+    g_autofree char *word = unit == WORD ? text_printable(text, -1) : NULL;
+    if (word || (unit == UNLESS_ZERO && value == 0))
+        printf("%-20s\n", word ?: "undefined");
     else if (unit == DATE)
         puts(format_time(LONG_DATE, g_ascii_strtoll(text, NULL, 10)).text);
     else if (unit == FAILED)
@@ -156,28 +163,29 @@ static void print_value(const char *text, Unit unit)
 static json_t *json_value(const char *text, Unit unit)
 {
     double value = in_base_unit(text, unit);
-    if (unit == WORD)
-        return json_string(text);
+    g_autofree char *word = unit == WORD ? text_printable(text, -1) : NULL;
+    if (word)
+        return json_string(word);
     return unit == TIME || !(value >= 0 && value < 1e18) ? json_real(value)
                                                          : json_integer((json_int_t)value);
 }
 
-static void report(Query *query, char **fields)
+static void print_record(char **fields)
 {
-    json_t *record = query->records ? json_object() : NULL;
-    if (record)
-        json_array_append_new(query->records, record);
-    else
-        puts("==============================================================");
+    print_rule('=', 62);
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
-        g_autofree char *text = text_printable(fields[columns[i].field], -1);
-        if (record) {
-            json_object_set_new(record, columns[i].key, json_value(text, columns[i].unit));
-        } else {
-            printf("%-13s", columns[i].key);
-            print_value(text, columns[i].unit);
-        }
+        printf("%-13s", columns[i].key);
+        print_value(fields[columns[i].field], columns[i].unit);
     }
+}
+
+static json_t *json_record(char **fields)
+{
+    json_t *record = json_object();
+    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
+        json_object_set_new_nocheck(record, columns[i].key,
+                                    json_value(fields[columns[i].field], columns[i].unit));
+    return record;
 }
 
 static bool matches(const Query *query, char **fields)
@@ -188,37 +196,76 @@ static bool matches(const Query *query, char **fields)
            (!query->owner || fnmatch(query->owner, fields[OWNER], 0) == 0) &&
            (!query->project || fnmatch(query->project, fields[PROJECT], 0) == 0) &&
            (!query->tasks || task_range_has(query->range, task)) &&
-           (!query->days || g_ascii_strtod(fields[START], NULL) >=
-                                (double)time(NULL) - g_ascii_strtod(query->days, NULL) * 86400);
+           (!query->days || g_ascii_strtod(fields[START], NULL) >= query->earliest_start);
 }
 
 static void consider(Query *query, char *line)
 {
-    char *fields[N_FIELDS];
-    for (int i = 0; i < N_FIELDS; i++)
-        fields[i] = strsep(&line, ":");
-    if (!fields[N_FIELDS - 1] || *fields[0] == '#' || !matches(query, fields))
+    char *fields[N_FIELDS] = {line};
+    int n_fields = 1;
+    for (char *at = line; *at; at++)
+        if (*at == ':') {
+            *at = 0;
+            if (n_fields == N_FIELDS)
+                break;
+            fields[n_fields++] = at + 1;
+        }
+    if (n_fields < N_FIELDS || *line == '#' || !matches(query, fields))
         return;
+    if (query->json)
+        print_json_item(json_record(fields), query->n_found);
+    else if (query->job)
+        print_record(fields);
+    else
+        for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
+            query->totals[i] += g_ascii_strtod(fields[summed[i]], NULL);
     query->n_found++;
-    for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
-        query->totals[i] += g_ascii_strtod(fields[summed[i]], NULL);
-    if (query->job || query->records)
-        report(query, fields);
 }
 
-static int search(Query *query, const char *path)
+/* The text is whole lines. Those that lack the clue need not even be found. */
+static void search_lines(Query *query, const char *clue, char *text, char *end)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return errno == ENOENT && !query->file ? 0 : complain(1, "%s: %s", path, g_strerror(errno));
-    /* Most lines lack the id or the name, and need not be split. */
-    const char *clue = query->job && !strpbrk(query->job, "*?[\\") ? query->job : "";
-    g_autofree char *line = NULL;
-    for (size_t size = 0; getline(&line, &size, file) > 0;)
-        if (strstr(line, clue))
-            consider(query, g_strchomp(line));
-    fclose(file);
-    return 0;
+    for (char *hit; text < end && (hit = memmem(text, (size_t)(end - text), clue, strlen(clue)));) {
+        char *before = memrchr(text, '\n', (size_t)(hit - text));
+        char *line_end = rawmemchr(hit, '\n');
+        *line_end = 0;
+        consider(query, before ? before + 1 : text);
+        text = line_end + 1;
+    }
+}
+
+static bool search_file(Query *query, int fd, GError **error)
+{
+    bool is_plain = query->job && !strpbrk(query->job, "*?[\\");
+    g_autofree char *clue = is_plain ? g_strconcat(":", query->job, ":", NULL) : g_strdup("");
+    g_autofree char *buffer = g_malloc(LONGEST_LINE + 1);
+    for (size_t held = 0; held < LONGEST_LINE;) {
+        ssize_t count = read(fd, buffer + held, LONGEST_LINE - held);
+        if (count < 0)
+            return error_set_errno(error, errno, "cannot be read");
+        held += (size_t)count;
+        if (count == 0)
+            buffer[held++] = '\n';
+        char *last = memrchr(buffer, '\n', held), *rest = last ? last + 1 : buffer;
+        search_lines(query, clue, buffer, rest);
+        if (count == 0)
+            return true;
+        held -= (size_t)(rest - buffer);
+        memmove(buffer, rest, held);
+    }
+    return error_set(error, ERR_LIMIT, "a line is longer than the limit of %d bytes", LONGEST_LINE);
+}
+
+/* The queue's own file is missing until a job has ended. */
+static bool search(Query *query, const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return (errno == ENOENT && !query->file) ||
+               error_set_errno(error, errno, "cannot be opened");
+    bool searched = search_file(query, fd, error);
+    close(fd);
+    return searched;
 }
 
 static char *find_file(void)
@@ -232,9 +279,9 @@ static char *find_file(void)
 
 static void print_totals(const double *totals)
 {
-    g_autofree char *rule = g_strnfill(112, '=');
-    printf("Total System Usage\n%13s %13s %13s %13s %18s %18s %18s\n%s\n", "WALLCLOCK", "UTIME",
-           "STIME", "CPU", "MEMORY", "IO", "IOW", rule);
+    printf("Total System Usage\n%13s %13s %13s %13s %18s %18s %18s\n", "WALLCLOCK", "UTIME",
+           "STIME", "CPU", "MEMORY", "IO", "IOW");
+    print_rule('=', 112);
     for (size_t i = 0; i < G_N_ELEMENTS(summed); i++)
         printf("%s%*.*f", i ? " " : "", i < 4 ? 13 : 18, i ? 3 : 0, totals[i]);
     putchar('\n');
@@ -248,10 +295,17 @@ static const char **value_of_flag(Query *query, const char *flag)
     return index < 0 ? NULL : values[index];
 }
 
+static bool read_days(Query *query)
+{
+    char *end;
+    double days = g_ascii_strtod(query->days, &end);
+    query->earliest_start = (double)time(NULL) - days * 86400;
+    return !*end && days >= 0;
+}
+
 int qacct_main(char **words, bool json)
 {
-    json_auto_t *records = json ? json_array() : NULL;
-    Query query = {.records = records};
+    Query query = {.json = json};
     for (; *words; words++) {
         const char **value = value_of_flag(&query, *words);
         if (!value)
@@ -260,16 +314,21 @@ int qacct_main(char **words, bool json)
     }
     if (query.tasks && !task_range_parse(query.tasks, &query.range, NULL))
         return refuse_flag(query.tasks);
+    if (query.days && !read_days(&query))
+        return refuse_flag(query.days);
+    g_autoptr(GError) error = NULL;
     g_autofree char *path = query.file ? g_strdup(query.file) : find_file();
-    if (!path || search(&query, path))
+    if (!path)
         return EXIT_FAILURE;
+    if (!search(&query, path, &error))
+        return complain(EXIT_FAILURE, "%s: %s", path, error->message);
     if (query.job && !query.n_found) {
         g_autofree char *job = text_printable(query.job, -1);
         fprintf(stderr, "error: job %s %s not found\n", g_ascii_isdigit(*job) ? "id" : "name", job);
         return EXIT_FAILURE;
     }
-    if (records)
-        print_json(json_incref(records));
+    if (json)
+        print_json_end(query.n_found);
     else if (!query.job)
         print_totals(query.totals);
     return EXIT_SUCCESS;

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "gridengine/caller.h"
 #include "gridengine/commands.h"
-#include "gridengine/qstat.h"
 #include "proc/procfs.h"
 #include "queue/resources.h"
 
@@ -134,8 +133,7 @@ int qhost_main(char **words, bool json)
     return EXIT_SUCCESS;
 }
 
-/* The daemon ends without a word, so only a refusal is an answer. Its files are closed on return.
- */
+/* The daemon ends without a word, so only a refusal is an answer. It is gone on return. */
 static int stop_daemon(void)
 {
     g_autoptr(Client) client = daemon_reach(false, NULL);

@@ -1,10 +1,11 @@
 #include "gridengine/qstat.h"
 
 #include <string.h>
+#include <unistd.h>
 
-#include "base/text.h"
 #include "gridengine/caller.h"
 #include "gridengine/commands.h"
+#include "proc/identity.h"
 #include "queue/resources.h"
 
 typedef struct {
@@ -21,15 +22,7 @@ typedef struct {
     char *queue;
     unsigned n_rows;
     bool in_pending;
-    json_t *rows;
 } Listing;
-
-void print_element(int depth, const char *tag, const char *text)
-{
-    g_autofree char *printable = text_printable(text, -1);
-    g_autofree char *escaped = g_markup_escape_text(printable, -1);
-    printf("%*s<%s>%s</%s>\n", 2 * depth, "", tag, escaped, tag);
-}
 
 static Row parse_row(char *line)
 {
@@ -58,13 +51,6 @@ static void print_column(const char *text, int width)
     int length = (int)MIN(g_utf8_strlen(text, -1), width);
     printf("%.*s%*s", (int)(g_utf8_offset_to_pointer(text, length) - text), text,
            width - length + 1, "");
-}
-
-static void print_rule(char symbol, int length)
-{
-    while (length--)
-        putchar(symbol);
-    putchar('\n');
 }
 
 static void print_text_row(const Listing *listing, const Row *row)
@@ -122,12 +108,12 @@ static void print_row(Listing *listing, const Row *row)
     if (!row->is_running)
         begin_pending(listing);
     if (listing->form == FORM_JSON)
-        json_array_append_new(listing->rows, json_pack("{s:I, s:s, s:s, s:s, s:I, s:I, s:s?}", "id",
-                                                       strtoll(row->id, NULL, 10), "name",
-                                                       row->name, "owner", row->owner, "state",
-                                                       row->state, "since", (json_int_t)row->time,
-                                                       "slots", strtoll(row->slots, NULL, 10),
-                                                       "tasks", *row->tasks ? row->tasks : NULL));
+        print_json_item(json_pack("{s:I, s:s, s:s, s:s, s:I, s:I, s:s?}", "id",
+                                  strtoll(row->id, NULL, 10), "name", row->name, "owner",
+                                  row->owner, "state", row->state, "since", (json_int_t)row->time,
+                                  "slots", strtoll(row->slots, NULL, 10), "tasks",
+                                  *row->tasks ? row->tasks : NULL),
+                        listing->n_rows);
     else
         (listing->form == FORM_XML ? print_xml_row : print_text_row)(listing, row);
     listing->n_rows++;
@@ -171,12 +157,12 @@ static int print_queue(const Listing *listing, bool as_cluster)
 
 static int list(Listing *listing)
 {
-    json_auto_t *reply = daemon_ask(WORDS("list", listing->users ?: own_name()), NULL);
+    json_auto_t *reply =
+        daemon_ask(WORDS("list", listing->users ?: identity_user_name(geteuid())), NULL);
     if (!reply || (listing->full && listing->form == FORM_TEXT && print_queue(listing, false)))
         return EXIT_FAILURE;
     if (listing->form == FORM_XML)
         puts(XML_HEADING "<job_info>\n  <queue_info>");
-    listing->rows = listing->form == FORM_JSON ? json_array() : NULL;
     g_autofree char *text = g_strdup(reply_text(reply));
     for (char *rest = text, *line; *(line = strsep(&rest, "\n"));) {
         Row row = parse_row(line);
@@ -189,8 +175,8 @@ static int list(Listing *listing)
         begin_pending(listing);
         puts("  </job_info>\n</job_info>");
     }
-    if (listing->rows)
-        print_json(listing->rows);
+    if (listing->form == FORM_JSON)
+        print_json_end(listing->n_rows);
     return EXIT_SUCCESS;
 }
 

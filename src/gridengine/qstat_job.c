@@ -2,12 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/quantity.h"
 #include "base/text.h"
 #include "gridengine/caller.h"
 #include "gridengine/qstat.h"
-
-#define GIB ((double)MIB(1024))
+#include "queue/berth.h"
 
 typedef struct {
     Form form;
@@ -131,8 +129,9 @@ static void put_usage(Sheet *sheet, const json_t *task)
     g_autofree char *usage = g_strdup_printf(
         "cpu=%02" PRId64 ":%02" PRId64 ":%02" PRId64
         ", mem=%.5f GB s, io=%.5f GB, vmem=%s, maxvmem=%s",
-        cpu / 3600, cpu / 60 % 60, cpu % 60, number_in(task, "byte_seconds") / GIB,
-        number_in(task, "io_bytes") / GIB, format_bytes(number_in(task, "memory_bytes"), 3).text,
+        cpu / 3600, cpu / 60 % 60, cpu % 60, gibibytes(number_in(task, "byte_seconds")),
+        gibibytes(number_in(task, "io_bytes")),
+        format_bytes(number_in(task, "memory_bytes"), 3).text,
         format_bytes(number_in(task, "peak_memory_bytes"), 3).text);
     put_of_task(sheet, "usage", task, usage);
     put_of_task(sheet, "binding", task, json_string_value(json_object_get(task, "cpus")));
@@ -145,8 +144,8 @@ static void print_xml_usage(const json_t *task)
         const char *name;
         double value;
     } figures[] = {{"cpu", number_in(task, "cpu_seconds")},
-                   {"mem", number_in(task, "byte_seconds") / GIB},
-                   {"io", number_in(task, "io_bytes") / GIB},
+                   {"mem", gibibytes(number_in(task, "byte_seconds"))},
+                   {"io", gibibytes(number_in(task, "io_bytes"))},
                    {"vmem", number_in(task, "memory_bytes")},
                    {"maxvmem", number_in(task, "peak_memory_bytes")}};
     printf("        <ulong_sublist>\n          <JAT_task_number>%.0f</JAT_task_number>\n"
@@ -193,8 +192,10 @@ static void print_as_json(json_t *jobs)
         g_autoptr(Request) request = shown_request(sheet.object);
         json_object_del(sheet.object, "request");
         put_request(&sheet, request);
+        print_json_item(json_incref(sheet.object), i);
+        json_object_clear(sheet.object);
     }
-    print_json(json_incref(jobs));
+    print_json_end(json_array_size(jobs));
 }
 
 static int print_unknown(const json_t *unknown, Form form)

@@ -12,22 +12,7 @@
 #include "gridengine/commands.h"
 #include "gridengine/flags.h"
 
-enum { EXIT_BAD_VALUE = 7, EXIT_NO_SCRIPT = 14, LONGEST_DEFAULT_NAME = 48 };
-
-static int refuse_job(const char *reason)
-{
-    g_autofree char *printable = text_printable(reason, -1);
-    fprintf(stderr, "Unable to run job: %s\nExiting.\n", printable);
-    return EXIT_FAILURE;
-}
-
-static int refuse_options(const GError *error)
-{
-    if (error_is(error, ERR_DENIED))
-        return refuse_job(error->message);
-    return complain(error_is(error, ERR_INVALID) ? EXIT_BAD_VALUE : EXIT_BAD_FLAG, "%s",
-                    error->message);
-}
+enum { EXIT_NO_SCRIPT = 14, LONGEST_DEFAULT_NAME = 48 };
 
 static bool read_defaults(Submission *s, GError **error)
 {
@@ -125,12 +110,6 @@ static void check_folders(Submission *s)
     }
 }
 
-static void print_warnings(const Submission *s)
-{
-    for (unsigned i = 0; i < s->warnings->len; i++)
-        complain(0, "warning: %s", (const char *)s->warnings->pdata[i]);
-}
-
 static volatile sig_atomic_t interrupted;
 
 static void on_interrupt(int signal_number G_GNUC_UNUSED)
@@ -194,11 +173,11 @@ static int submit(const Submission *s, bool json)
     g_autofree char *text = request_encode(s->request, PART_ALL);
     json_auto_t *reply = daemon_call(WORDS(s->verify ? "verify" : "submit", text), NULL, &error);
     if (error_is(error, ERR_CONFLICT))
-        return refuse_job(
+        return submission_refuse_job(
             "the daemon ended before it answered; qstat shows whether it has the job");
     if (!reply)
-        return refuse_job(error->message);
-    print_warnings(s);
+        return submission_refuse_job(error->message);
+    submission_print_warnings(s);
     print_remarks(stderr, "qsub: warning: ", reply, "warnings");
     if (print_remarks(stderr, "", reply, "refusals"))
         return EXIT_FAILURE;
@@ -213,11 +192,12 @@ int qsub_main(char **words, bool json)
 {
     g_autoptr(GError) error = NULL;
     /* The command line says where the script is, and then overrides it, so it is read twice. */
-    g_auto(Submission) first = submission_new(request_new()), s = submission_new(request_new());
+    g_auto(Submission) first = submission_new(request_new(), NULL);
+    g_auto(Submission) s = submission_new(request_new(), &first);
     char **command =
         read_defaults(&first, &error) ? submission_read_words(&first, words, &error) : NULL;
     if (!command)
-        return refuse_options(error);
+        return submission_refuse(error);
     if (first.request->binary && !*command)
         return complain(EXIT_NO_SCRIPT, "-b y needs a command");
     g_autofree char *script = first.request->binary ? NULL : read_script(*command, &error);
@@ -231,60 +211,13 @@ int qsub_main(char **words, bool json)
     if (!read_defaults(&s, &error) ||
         (script && *prefix &&
          !submission_read_lines(&s, script, prefix, *command ?: "STDIN", &error)))
-        return refuse_options(error);
+        return submission_refuse(error);
     s.soft = false;
-    submission_read_words(&s, words, &error);
+    if (!submission_read_words(&s, words, &error))
+        return submission_refuse(error);
     s.request->binary = !script;
     s.request->script = g_steal_pointer(&script);
     complete(&s, command);
     check_folders(&s);
     return submit(&s, json);
-}
-
-static int alter(const json_t *job, char **words)
-{
-    g_autoptr(GError) error = NULL;
-    g_auto(Submission) s = submission_new(shown_request(job));
-    s.altering = true;
-    submission_read_words(&s, words, &error);
-    g_autofree char *text = request_encode(s.request, PART_PUBLIC);
-    g_autofree char *id = g_strdup_printf("%" PRId64, s.request->id);
-    json_auto_t *reply = daemon_ask(WORDS("alter", text, "", id), NULL);
-    print_warnings(&s);
-    print_remarks(stderr, "qalter: warning: ", reply, "warnings");
-    if (!reply || print_remarks(stdout, "", reply, "refusals"))
-        return EXIT_FAILURE;
-    printf("modified job %s\n", id);
-    return EXIT_SUCCESS;
-}
-
-/* Jobs may be named before the flags or after them. */
-int qalter_main(char **words, bool json G_GNUC_UNUSED)
-{
-    g_autoptr(GError) error = NULL;
-    g_autoptr(GPtrArray) selectors = list_new();
-    if (g_strcmp0(words[0], "-h") == 0 && words[1])
-        return (strpbrk(words[1], "uos") ? qhold_main : qrls_main)(words + 2, false);
-    for (; *words && **words != '-'; words++)
-        list_add_items(selectors, *words);
-    g_auto(Submission) trial = submission_new(request_new());
-    trial.altering = true;
-    char **rest = submission_read_words(&trial, words, &error);
-    if (!rest)
-        return refuse_options(error);
-    bool has_flags = rest != words;
-    for (; *rest; rest++)
-        list_add_items(selectors, *rest);
-    if (!selectors->len || !has_flags)
-        return complain(EXIT_FAILURE, "give the options to change, and the jobs");
-
-    json_auto_t *reply = daemon_ask(WORDS("show", "own"), list_words(selectors));
-    const json_t *jobs = reply_member(reply, "jobs"), *unknown = reply_member(reply, "unknown");
-    int status = !reply || json_array_size(unknown);
-    for (size_t i = 0; i < json_array_size(unknown); i++)
-        printf("denied: job \"%s\" does not exist\n",
-               json_string_value(json_array_get(unknown, i)));
-    for (size_t i = 0; i < json_array_size(jobs); i++)
-        status |= alter(json_array_get(jobs, i), words);
-    return status;
 }

@@ -82,7 +82,7 @@ int starter_main(char **words)
     /* Grid Engine signals the whole process group, which the job shares. */
     hook_supervise(&(Hook){name, count_slots(config), (char **)argv->pdata, false, NULL});
     execvp(program, (char **)argv->pdata);
-    int status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    int status = exit_code_of_exec_failure(errno);
     perror(program);
     return status;
 }

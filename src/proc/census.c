@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <linux/kcmp.h>
-#include <stdio.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -34,7 +33,7 @@ struct Census {
     GHashTable *by_pid, *strangers;
     CensusTotals totals;
     uint64_t unexplained; /* bytes whose sharing may have changed since the last measurement */
-    uint64_t huge_page_bytes;
+    uint64_t first_huge_page_bytes, huge_page_bytes;
     Micros discarded_cpu_time;
     IoBytes earlier_io;
 };
@@ -54,10 +53,14 @@ static Micros reaped_time(const Process *process)
     return SECONDS(process->stat.reaped_ticks) / sysconf(_SC_CLK_TCK);
 }
 
-static IoBytes io_of(pid_t pid, const char *name)
+/* A tid of zero stands for the whole process. */
+static IoBytes io_of(pid_t pid, pid_t tid)
 {
     char text[512];
-    procfs_read(pid, name, text, sizeof text);
+    if (tid)
+        procfs_read_thread(pid, tid, "io", text, sizeof text);
+    else
+        procfs_read(pid, "io", text, sizeof text);
     return (IoBytes){procfs_number(text, "rchar:"), procfs_number(text, "wchar:"),
                      procfs_number(text, "read_bytes:"), procfs_number(text, "write_bytes:")};
 }
@@ -72,22 +75,25 @@ static IoBytes io_less(IoBytes a, IoBytes b)
 /* The kernel adds a reaped child's counts to its parent's process, but not to any thread. */
 static IoBytes reaped_io(void)
 {
-    char thread[32];
-    snprintf(thread, sizeof thread, "task/%d/io", gettid());
-    IoBytes all = io_of(getpid(), "io");
-    return io_less(all, io_of(getpid(), thread));
+    IoBytes all = io_of(getpid(), 0);
+    return io_less(all, io_of(getpid(), gettid()));
 }
 
 IoBytes census_read_io(const Census *census)
 {
     IoBytes sum = io_less(reaped_io(), census->earlier_io);
     for (unsigned i = 0; i < census->processes->len; i++) {
-        IoBytes io = io_of(process_at(census, i)->pid, "io");
+        IoBytes io = io_of(process_at(census, i)->pid, 0);
         sum =
             (IoBytes){sum.read + io.read, sum.written + io.written,
                       sum.storage_read + io.storage_read, sum.storage_written + io.storage_written};
     }
     return sum;
+}
+
+uint64_t census_read_huge_page_bytes(const Census *census)
+{
+    return less(procfs_huge_page_bytes(), census->first_huge_page_bytes);
 }
 
 Census *census_new(void)
@@ -97,7 +103,7 @@ Census *census_new(void)
     census->by_pid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     census->strangers = g_hash_table_new(NULL, NULL);
     census->earlier_io = reaped_io();
-    census->huge_page_bytes = procfs_huge_page_bytes();
+    census->first_huge_page_bytes = census->huge_page_bytes = procfs_huge_page_bytes();
     g_autoptr(GArray) children = proc_children(getpid());
     for (unsigned i = 0; i < children->len; i++)
         census_add_stranger(census, g_array_index(children, pid_t, i));

@@ -47,6 +47,9 @@ typedef struct {
 /* Everything since census_new, by the living and the reaped. */
 IoBytes census_read_io(const Census *census);
 
+/* The huge pages that the whole machine has faulted in since census_new. */
+uint64_t census_read_huge_page_bytes(const Census *census);
+
 /* Appends "PID START_TICKS" and a line feed for each process. */
 void census_describe(const Census *census, GString *text);
 

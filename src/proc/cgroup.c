@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
+#include "proc/hierarchy.h"
 #include "proc/procfs.h"
 #include "proc/tree.h"
 
@@ -27,53 +28,6 @@ struct Cgroup {
     /* Kept open, because they are read at every sample. */
     int cpu_time, memory_stat, memory_usage, swap_usage, oom_events;
 };
-
-static bool list_has(const char *list, const char *separators, const char *word)
-{
-    g_auto(GStrv) words = g_strsplit_set(list, separators, 0);
-    return g_strv_contains((const char *const *)words, word);
-}
-
-/* What /proc/self says of the caller's groups, and of where the hierarchies are mounted. */
-typedef struct {
-    GStrv memberships, mounts;
-} Layout;
-
-static GStrv own_lines(const char *name)
-{
-    g_autoptr(GString) text = procfs_read_all(getpid(), name);
-    return g_strsplit(text ? text->str : "", "\n", 0);
-}
-
-/* A line of mountinfo is "ID PARENT DEVICE ROOT POINT ... - TYPE SOURCE OPTIONS". */
-static char *path_under_mount(const char *line, const char *controller, const char *group)
-{
-    const char *tail = strstr(line, controller ? " - cgroup " : " - cgroup2 ");
-    if (!tail || (controller && !list_has(strrchr(tail, ' ') + 1, ",", controller)))
-        return NULL;
-    g_auto(GStrv) fields = g_strsplit(line, " ", 6);
-    g_autofree char *root = g_strcompress(fields[3]);
-    g_autofree char *point = g_strcompress(fields[4]);
-    if (!g_str_has_prefix(group, root) || strstr(group, "/.."))
-        return NULL;
-    return g_build_filename(point, group + strlen(root), NULL);
-}
-
-/* The caller's group in a v1 controller's hierarchy or, for NULL, in v2's. */
-static char *own_group(const Layout *layout, const char *controller)
-{
-    char *path = NULL;
-    for (char **line = layout->memberships; *line && !path; line++) {
-        g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
-        if (g_strv_length(fields) < 3 ||
-            !(controller ? list_has(fields[1], ",", controller) : !*fields[1]))
-            continue;
-        /* A later mount may hide an earlier one. */
-        for (unsigned i = g_strv_length(layout->mounts); i-- > 0 && !path;)
-            path = path_under_mount(layout->mounts[i], controller, fields[2]);
-    }
-    return path;
-}
 
 static bool write_in(const char *folder, const char *name, const char *text)
 {
@@ -132,7 +86,7 @@ static bool enable_controller(const char *parent, const char *controller)
 {
     char enabled[TEXT_SIZE];
     g_autofree char *request = g_strconcat("+", controller, NULL);
-    return (read_in(parent, CONTROLLERS, enabled) && list_has(enabled, " \n", controller)) ||
+    return (read_in(parent, CONTROLLERS, enabled) && hierarchy_lists(enabled, controller)) ||
            write_in(parent, CONTROLLERS, request);
 }
 
@@ -148,8 +102,7 @@ static void make_v2(Cgroup *cgroup, const char *parent, const CgroupSpec *spec)
         step_aside(cgroup, parent, spec->name);
         memory = enable_controller(parent, "memory");
     }
-    /* Where memory is refused for being busy, cpuset would turn the parent into a threaded group.
-     */
+    /* Where memory is refused for being busy, cpuset would make the parent a threaded group. */
     bool cpuset = memory && spec->cpus && enable_controller(parent, "cpuset");
 
     Group group = cgroup->groups[CGROUP_CPU_TIME] =
@@ -160,21 +113,26 @@ static void make_v2(Cgroup *cgroup, const char *parent, const CgroupSpec *spec)
         cgroup->groups[CGROUP_CPUSET] = (Group){CGROUP_V2, fcntl(group.folder, F_DUPFD_CLOEXEC, 0)};
 }
 
+static GStrv own_lines(const char *name)
+{
+    g_autoptr(GString) text = procfs_read_all(getpid(), name);
+    return g_strsplit(text ? text->str : "", "\n", 0);
+}
+
 static void make_groups(Cgroup *cgroup, const CgroupSpec *spec)
 {
     static const char *const v1_controllers[CGROUP_N_ROLES] = {"cpuacct", "memory", "cpuset"};
-    Layout layout = {own_lines("cgroup"), own_lines("mountinfo")};
-    g_autofree char *v2 = spec->v2_parent ? g_strdup(spec->v2_parent) : own_group(&layout, NULL);
+    g_auto(GStrv) groups = own_lines("cgroup"), mounts = own_lines("mountinfo");
+    g_autofree char *v2 =
+        spec->v2_parent ? g_strdup(spec->v2_parent) : hierarchy_find_group(groups, mounts, NULL);
     if (v2)
         make_v2(cgroup, v2, spec);
     for (int role = 0; role < CGROUP_N_ROLES; role++) {
         if (cgroup->groups[role].version || (role == CGROUP_CPUSET && !spec->cpus))
             continue;
-        g_autofree char *parent = own_group(&layout, v1_controllers[role]);
+        g_autofree char *parent = hierarchy_find_group(groups, mounts, v1_controllers[role]);
         cgroup->groups[role] = make_group(cgroup, CGROUP_V1, parent, spec->name);
     }
-    g_strfreev(layout.memberships);
-    g_strfreev(layout.mounts);
 }
 
 static bool fence(const Group *group, const char *cpus)

@@ -9,11 +9,13 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "proc/cpu_mask.h"
 
 #define MEETING_PLACE "/sys/devices/system/cpu"
-enum { RANGE = G_MAXINT32, TURN_TRIES = 2000, TURN_PAUSE_US = 1000 };
+#define TURN_PATIENCE SECONDS(2)
+enum { RANGE = G_MAXINT32, FIRST_PAUSE_US = 20, LONGEST_PAUSE_US = 1000 };
 
 static CpuSet *own_affinity(GError **error)
 {
@@ -40,11 +42,18 @@ bool grant_bind_self(const Grant *grant)
     return sched_setaffinity(0, sizeof mask, mask.sets) == 0;
 }
 
+static const char *const slot_variables[] = {"NSLOTS", "SLURM_CPUS_PER_TASK"};
+
+void grant_forget_scheduler(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(slot_variables); i++)
+        g_unsetenv(slot_variables[i]);
+}
+
 static unsigned cut_to_scheduler_slots(unsigned count)
 {
-    static const char *const names[] = {"NSLOTS", "SLURM_CPUS_PER_TASK"};
-    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
-        const char *text = g_getenv(names[i]);
+    for (size_t i = 0; i < G_N_ELEMENTS(slot_variables); i++) {
+        const char *text = g_getenv(slot_variables[i]);
         guint64 slots;
         if (text && g_ascii_string_to_unsigned(text, 10, 1, count, &slots, NULL))
             count = (unsigned)slots;
@@ -55,8 +64,11 @@ static unsigned cut_to_scheduler_slots(unsigned count)
 /* Anyone can take this lock, so a holder that has stopped delays a job but cannot block it. */
 static void wait_for_turn(int fd)
 {
-    for (int i = 0; i < TURN_TRIES && flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN; i++)
-        g_usleep(TURN_PAUSE_US);
+    Micros deadline = g_get_monotonic_time() + TURN_PATIENCE;
+    for (gulong pause = FIRST_PAUSE_US;
+         flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EAGAIN && g_get_monotonic_time() < deadline;
+         pause = MIN(pause * 2, LONGEST_PAUSE_US))
+        g_usleep(pause);
 }
 
 /* The kernel names any one lock in a range, so the rest are on either side of it. */

@@ -17,6 +17,9 @@ Grant *grant_acquire(unsigned slots, const char *binding, GError **error);
 void grant_free(Grant *grant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_free)
 
+/* Takes those two variables out of the environment. */
+void grant_forget_scheduler(void);
+
 /* Reads the topology once, for all the grants of this process and of those that it forks. */
 void grant_keep_topology(void);
 

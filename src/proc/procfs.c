@@ -1,6 +1,7 @@
 #include "proc/procfs.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +25,7 @@ enum {
     STAT_RSS = 24,
     STAT_SIGIGNORE = 33,
 };
-enum { PF_FORKNOEXEC = 0x40 };
+enum { PF_FORKNOEXEC = 0x40, STAT_SIZE = 1024 };
 
 int procfs_open(pid_t pid, const char *name)
 {
@@ -53,6 +54,13 @@ static bool read_and_close(int fd, char *text, size_t size)
 bool procfs_read(pid_t pid, const char *name, char *text, size_t size)
 {
     return read_and_close(procfs_open(pid, name), text, size);
+}
+
+bool procfs_read_thread(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
+{
+    char path[64];
+    snprintf(path, sizeof path, "task/%d/%s", tid, name);
+    return procfs_read(pid, path, text, size);
 }
 
 bool procfs_read_at(int folder, const char *path, char *text, size_t size)
@@ -134,22 +142,16 @@ bool proc_stat_parse(const char *text, ProcStat *stat)
     return true;
 }
 
-static bool read_stat(pid_t pid, const char *name, ProcStat *stat)
-{
-    char text[1024];
-    return procfs_read(pid, name, text, sizeof text) && proc_stat_parse(text, stat);
-}
-
 bool proc_stat_read(pid_t pid, ProcStat *stat)
 {
-    return read_stat(pid, "stat", stat);
+    char text[STAT_SIZE];
+    return procfs_read(pid, "stat", text, sizeof text) && proc_stat_parse(text, stat);
 }
 
 bool proc_stat_read_thread(pid_t pid, pid_t tid, ProcStat *stat)
 {
-    char name[32];
-    snprintf(name, sizeof name, "task/%d/stat", tid);
-    return read_stat(pid, name, stat);
+    char text[STAT_SIZE];
+    return procfs_read_thread(pid, tid, "stat", text, sizeof text) && proc_stat_parse(text, stat);
 }
 
 char *proc_getenv(pid_t pid, const char *name)
@@ -164,11 +166,31 @@ char *proc_getenv(pid_t pid, const char *name)
     return NULL;
 }
 
+void procfs_boot_id(char *text, size_t size)
+{
+    procfs_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", text, size);
+}
+
+uint64_t procfs_huge_page_bytes_in(const char *vmstat, const char *sizes)
+{
+    uint64_t page = (uint64_t)getpagesize(), largest = page * (page / sizeof(void *));
+    g_autofree char *events = NULL;
+    uint64_t bytes = g_file_get_contents(vmstat, &events, NULL, NULL)
+                         ? procfs_number(events, "thp_fault_alloc ") * largest
+                         : 0;
+    char text[32];
+    /* The smaller sizes of newer kernels, from four pages up, are each counted apart. */
+    for (uint64_t size = 4 * page; size < largest; size *= 2) {
+        g_autofree char *path =
+            g_strdup_printf("%s/hugepages-%" PRIu64 "kB/stats/anon_fault_alloc", sizes, size >> 10);
+        if (!procfs_read_at(AT_FDCWD, path, text, sizeof text))
+            break;
+        bytes += procfs_number(text, "") * size;
+    }
+    return bytes;
+}
+
 uint64_t procfs_huge_page_bytes(void)
 {
-    uint64_t page = (uint64_t)getpagesize(), huge_page = page * (page / sizeof(void *));
-    g_autofree char *text = NULL;
-    return g_file_get_contents("/proc/vmstat", &text, NULL, NULL)
-               ? procfs_number(text, "thp_fault_alloc ") * huge_page
-               : 0;
+    return procfs_huge_page_bytes_in("/proc/vmstat", "/sys/kernel/mm/transparent_hugepage");
 }

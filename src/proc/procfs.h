@@ -14,8 +14,9 @@ int procfs_open(pid_t pid, const char *name);
 /* Reads an open file afresh from its start, in one call, as a string of at most size - 1 bytes. */
 bool procfs_reread(int fd, char *text, size_t size);
 
-/* The same for /proc/PID/NAME. */
+/* The same for /proc/PID/NAME, and for one thread's file of that name. */
 bool procfs_read(pid_t pid, const char *name, char *text, size_t size);
+bool procfs_read_thread(pid_t pid, pid_t tid, const char *name, char *text, size_t size);
 
 /* All of /proc/PID/NAME, however long; it may hold NULs. The caller frees the result. */
 GString *procfs_read_all(pid_t pid, const char *name);
@@ -54,6 +55,11 @@ bool proc_stat_read_thread(pid_t pid, pid_t tid, ProcStat *stat);
 /* A variable of the environment that the process started with. The caller frees the result. */
 char *proc_getenv(pid_t pid, const char *name);
 
+/* As much as fits of a text that differs from one boot to the next. */
+void procfs_boot_id(char *text, size_t size);
+
 /* The transparent huge pages that the whole machine has faulted in since boot. They are the only
  * anonymous memory of which one fault brings more than one page. */
 uint64_t procfs_huge_page_bytes(void);
+/* The same, from a copy of /proc/vmstat and of the folder that has one for each size. */
+uint64_t procfs_huge_page_bytes_in(const char *vmstat, const char *sizes);

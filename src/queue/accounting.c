@@ -10,7 +10,6 @@
 #include "base/quantity.h"
 
 #define HEADING "# Version: 8.1.9\n# Grid Engine's format, written by tacet-execd\n"
-#define GIB ((double)MIB(1024))
 enum { TAIL_BYTES = 8 << 20 };
 
 /* Colons part the fields, and so a time cannot keep its own. */
@@ -43,19 +42,26 @@ char *accounting_line(const Request *request, unsigned task, unsigned slots, con
                            r->preemptions, request->project ?: "NONE", parallel, slots,
                            request_is_array(request) ? task : 0);
     g_string_append_printf(line, "%f:%f:%f:%s:0.000000:NONE:%f:0:0\n",
-                           duration_seconds(r->cpu_time), r->byte_seconds / GIB,
-                           (double)r->io_bytes / GIB, asked, (double)r->peak_memory);
+                           duration_seconds(r->cpu_time), gibibytes(r->byte_seconds),
+                           gibibytes((double)r->io_bytes), asked, (double)r->peak_memory);
     return g_string_free(line, FALSE);
+}
+
+/* A power cut may have left part of a line. */
+static const char *lead_in(int fd, off_t size)
+{
+    char last = '\n';
+    return size == 0 ? HEADING : pread(fd, &last, 1, size - 1) == 1 && last != '\n' ? "\n" : "";
 }
 
 /* Opened each time, so that the file can be rotated without a word to the daemon. */
 bool accounting_append(const char *path, const char *line, GError **error)
 {
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
+    int fd = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0644);
     if (fd < 0)
         return error_set_errno(error, errno, "%s", path);
     off_t size = lseek(fd, 0, SEEK_END);
-    g_autofree char *text = g_strconcat(size ? "" : HEADING, line, NULL);
+    g_autofree char *text = g_strconcat(lead_in(fd, size), line, NULL);
     errno = ENOSPC;
     bool written = write(fd, text, strlen(text)) == (ssize_t)strlen(text) ||
                    error_set_errno(error, errno, "%s", path);
@@ -65,14 +71,40 @@ bool accounting_append(const char *path, const char *line, GError **error)
     return written;
 }
 
-bool accounting_has(const char *path, const char *line)
+static size_t read_tail(const char *path, char *tail)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return false;
+        return 0;
     off_t size = lseek(fd, 0, SEEK_END);
-    g_autofree char *tail = g_malloc(TAIL_BYTES);
     ssize_t length = pread(fd, tail, TAIL_BYTES, MAX(size - TAIL_BYTES, 0));
     close(fd);
-    return length > 0 && memmem(tail, (size_t)length, line, strlen(line));
+    return (size_t)MAX(length, 0);
+}
+
+bool accounting_append_missing(const char *path, char *const *lines, size_t n_lines, GError **error)
+{
+    g_autofree char *tail = n_lines ? g_malloc(TAIL_BYTES) : NULL;
+    size_t length = n_lines ? read_tail(path, tail) : 0;
+    for (size_t i = 0; i < n_lines; i++)
+        if (!memmem(tail, length, lines[i], strlen(lines[i])) &&
+            !accounting_append(path, lines[i], error))
+            return false;
+    return true;
+}
+
+static bool sync_path(const char *path, GError **error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOENT || error_set_errno(error, errno, "%s", path);
+    bool synced = fsync(fd) == 0 || error_set_errno(error, errno, "%s", path);
+    close(fd);
+    return synced;
+}
+
+bool accounting_sync(const char *path, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    return sync_path(path, error) && sync_path(folder, error);
 }

@@ -11,6 +11,9 @@ char *accounting_line(const Request *request, unsigned task, unsigned slots,
 /* Appends all of the line or none. */
 bool accounting_append(const char *path, const char *line, GError **error);
 
-/* Whether the line is among the last, as it is if a daemon died between writing it and committing
- * the end of its run. */
-bool accounting_has(const char *path, const char *line);
+/* The same for each line that is not among the file's last. One is there already if a daemon died
+ * between writing it and noting that in the store. */
+bool accounting_append_missing(const char *path, char *const *lines, size_t n_lines,
+                               GError **error);
+
+bool accounting_sync(const char *path, GError **error);

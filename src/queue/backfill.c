@@ -2,16 +2,6 @@
 
 #include "base/quantity.h"
 
-Room demand_room(const Demand *demand, unsigned slots)
-{
-    return (Room){slots, MAX(memory_limit(demand->h_vmem, demand->h_rss, slots), demand->mem_free)};
-}
-
-bool room_holds(Room room, Room need)
-{
-    return need.slots <= room.slots && need.memory <= room.memory;
-}
-
 static Room room_less(Room room, Room taken)
 {
     return (Room){(unsigned)less(room.slots, taken.slots), less(room.memory, taken.memory)};

@@ -3,21 +3,7 @@
  * the machine. */
 #pragma once
 
-#include "queue/resources.h"
-
-typedef struct {
-    unsigned slots;
-    uint64_t memory;
-} Room;
-
-typedef struct {
-    unsigned min_slots, max_slots;
-    uint64_t h_vmem, h_rss, mem_free;
-    int64_t seconds; /* the longest that it can run; zero if that is not known */
-} Demand;
-
-Room demand_room(const Demand *demand, unsigned slots);
-bool room_holds(Room room, Room need);
+#include "queue/demand.h"
 
 typedef struct {
     Room room;

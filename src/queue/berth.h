@@ -37,7 +37,20 @@ typedef struct {
     char cpus[256], reason[512];
 } RunRecord;
 
+/* Grid Engine's unit for a run's memory over time and its I/O. */
+static inline double gibibytes(double bytes)
+{
+    return bytes / 0x1p30;
+}
+
 enum { ORDER_STOP = 's', ORDER_KILL = 'k' };
+
+/* Which run of a job a shepherd is to make. */
+typedef struct {
+    int64_t serial;
+    unsigned task, slots;
+    bool restarted;
+} Assignment;
 
 /* The shepherd's two descriptors. */
 typedef struct {

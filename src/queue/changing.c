@@ -1,37 +1,15 @@
 /* The commands that change the queue. Who calls is known from the socket alone. */
-#include <grp.h>
 #include <inttypes.h>
-#include <pwd.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "proc/identity.h"
 #include "queue/commands.h"
 
-enum { MOST_JOBS = 5000000, LONGEST_ECHO = 200, LONGEST_PUBLIC_PART = 1 << 20 };
-
-/* Looked up once for a run of calls, since a directory service may be slow. */
-static const char *name_of(unsigned id, bool is_group)
-{
-    static struct {
-        unsigned id;
-        const char *name;
-    } last[2];
-    if (!last[is_group].name || last[is_group].id != id) {
-        const struct passwd *user = is_group ? NULL : getpwuid(id);
-        const struct group *group = is_group ? getgrgid(id) : NULL;
-        g_autofree char *number = g_strdup_printf("%u", id);
-        g_autofree char *name = text_printable(user    ? user->pw_name
-                                               : group ? group->gr_name
-                                                       : number,
-                                               -1);
-        last[is_group].id = id;
-        last[is_group].name = g_intern_string(name);
-    }
-    return last[is_group].name;
-}
+enum { MOST_JOBS = 5000000, LONGEST_ECHO = 200 };
 
 G_GNUC_PRINTF(3, 4) static void remark(Reply *reply, const char *kind, const char *format, ...)
 {
@@ -45,24 +23,27 @@ G_GNUC_PRINTF(3, 4) static void remark(Reply *reply, const char *kind, const cha
     reply_append(reply, kind, json_string(text));
 }
 
-static void resolve_holds(const Queue *queue, const Request *request, const GPtrArray *holds,
-                          GPtrArray *ids, Reply *reply)
+static bool resolve_holds(const Queue *queue, const Request *request, const GPtrArray *holds,
+                          GPtrArray *ids, Reply *reply, GError **error)
 {
-    g_ptr_array_set_size(ids, 0);
-    for (unsigned i = 0; i < holds->len; i++) {
-        const char *hold = holds->pdata[i];
-        g_autoptr(GArray) choices = queue_select(queue, hold, "", (uid_t)request->uid, false);
-        guint64 id;
-        for (unsigned j = 0; j < choices->len; j++)
-            if (g_array_index(choices, Choice, j).id != request->id)
-                g_ptr_array_add(ids,
-                                g_strdup_printf("%" PRId64, g_array_index(choices, Choice, j).id));
-        if (!choices->len &&
-            !g_ascii_string_to_unsigned(hold, 10, 1, (guint64)queue->last_id, &id, NULL))
+    g_auto(Selection) leaders = {.caller = (uid_t)request->uid};
+    if (!holds->len)
+        return true;
+    if (!selection_make(&leaders, queue->roster, (char **)holds->pdata, holds->len, error))
+        return false;
+    const Choice *leader;
+    for (unsigned i = 0; (leader = selection_at(&leaders, i)); i++)
+        if (leader->id != request->id)
+            g_ptr_array_add(ids, g_strdup_printf("%" PRId64, leader->id));
+    for (unsigned i = 0; i < leaders.unknown->len; i++) {
+        const char *hold = leaders.unknown->pdata[i];
+        if (!queue->last_id ||
+            !g_ascii_string_to_unsigned(hold, 10, 1, (guint64)queue->last_id, NULL, NULL))
             remark(reply, "warnings",
                    "no job \"%.*s\" is waiting or running, so nothing is held for it", LONGEST_ECHO,
                    hold);
     }
+    return true;
 }
 
 static bool admit(const Queue *queue, const Request *request, int64_t highest_priority,
@@ -70,10 +51,6 @@ static bool admit(const Queue *queue, const Request *request, int64_t highest_pr
 {
     Demand demand;
     unsigned n_cores;
-    g_autofree char *text = request_encode(request, PART_PUBLIC);
-    if (strlen(text) > LONGEST_PUBLIC_PART)
-        return error_set(error, ERR_LIMIT, "the options and arguments pass the limit of %d bytes",
-                         LONGEST_PUBLIC_PART);
     if (request->priority > highest_priority && !reply->may_change)
         return error_set(error, ERR_DENIED, "only root may raise a priority above %" PRId64,
                          highest_priority);
@@ -102,8 +79,10 @@ static void stamp(Request *request, int64_t id, uid_t uid, gid_t gid, int64_t su
     request->uid = uid;
     request->gid = gid;
     request->submitted = submitted;
-    text_replace(&request->owner, name_of(uid, false));
-    text_replace(&request->group, name_of(gid, true));
+    text_replace(&request->owner, identity_user_name(uid));
+    text_replace(&request->group, identity_group_name(gid));
+    g_ptr_array_set_size(request->after, 0);
+    g_ptr_array_set_size(request->after_tasks, 0);
 }
 
 /* NULL, having failed the reply, if the job is refused. */
@@ -113,12 +92,12 @@ static Request *receive(const Queue *queue, const char *text, Reply *reply)
     g_autoptr(Request) request = request_new();
     request_decode(request, text);
     stamp(request, queue->last_id + 1, reply->caller.uid, reply->caller.gid, time(NULL));
-    if (!may_submit(queue, reply, &error) || !admit(queue, request, 0, reply, &error)) {
+    if (!may_submit(queue, reply, &error) || !admit(queue, request, 0, reply, &error) ||
+        !resolve_holds(queue, request, request->holds, request->after, reply, &error) ||
+        !resolve_holds(queue, request, request->task_holds, request->after_tasks, reply, &error)) {
         reply_fail(reply, "%s", error->message);
         return NULL;
     }
-    resolve_holds(queue, request, request->holds, request->after, reply);
-    resolve_holds(queue, request, request->task_holds, request->after_tasks, reply);
     return g_steal_pointer(&request);
 }
 
@@ -168,7 +147,7 @@ static char *label(const Choice *choice)
 static bool delete_job(Queue *queue, Entry *entry, const Choice *choice, const char *option,
                        Reply *reply)
 {
-    const char *caller = name_of(reply->caller.uid, false);
+    const char *caller = identity_user_name(reply->caller.uid);
     g_autoptr(GPtrArray) runs = queue_runs_of(queue, entry);
     for (unsigned i = 0; i < runs->len; i++) {
         Run *run = runs->pdata[i];
@@ -186,13 +165,12 @@ static bool delete_job(Queue *queue, Entry *entry, const Choice *choice, const c
         reply_line(reply, "%s has deleted %s", caller, what);
         if (entry->sync)
             store_add_outcome(queue->store, entry->id, 1, outcome);
-        queue_save(queue, entry);
     }
     return found;
 }
 
-static bool mark_job(Queue *queue, Entry *entry, const Choice *choice, const char *option,
-                     Reply *reply)
+static bool mark_job(Queue *queue G_GNUC_UNUSED, Entry *entry, const Choice *choice,
+                     const char *option, Reply *reply)
 {
     bool holds = strcmp(option, "hold") == 0, clears = strcmp(option, "clear") == 0;
     g_autofree char *what = label(choice);
@@ -200,78 +178,66 @@ static bool mark_job(Queue *queue, Entry *entry, const Choice *choice, const cha
                       clears ? TASK_FAILED : TASK_HELD))
         return false;
     if (clears)
-        reply_line(reply, "%s@%s cleared error state of %s", name_of(reply->caller.uid, false),
+        reply_line(reply, "%s@%s cleared error state of %s", identity_user_name(reply->caller.uid),
                    g_get_host_name(), what);
     else
         reply_line(reply, "modified hold of %s", what);
-    queue_save(queue, entry);
     return true;
 }
 
-static bool same_list(const GPtrArray *a, const GPtrArray *b)
+static bool check_owner(const Entry *entry, Reply *reply)
 {
-    g_autofree char *left = list_join(a, ","), *right = list_join(b, ",");
-    return strcmp(left, right) == 0;
+    if (!caller_owns(reply, entry))
+        remark(reply, "refusals", "denied: job %" PRId64 " belongs to %s", entry->id, entry->owner);
+    return caller_owns(reply, entry);
 }
 
-/* Names are looked up again only if the list of holds has changed. */
-static void carry_holds(const Queue *queue, Request *new, Request *old, Reply *reply)
+static void refuse_unknown(Reply *reply, const char *selector)
 {
-    bool same = same_list(new->holds, old->holds);
-    bool same_tasks = same_list(new->task_holds, old->task_holds);
-    resolve_holds(queue, new, same ? old->after : new->holds, new->after, reply);
-    resolve_holds(queue, new, same_tasks ? old->after_tasks : new->task_holds, new->after_tasks,
-                  reply);
+    remark(reply, "refusals", "denied: job \"%.*s\" does not exist", LONGEST_ECHO, selector);
 }
 
-static bool alter_job(Queue *queue, Entry *entry, const Choice *choice G_GNUC_UNUSED,
-                      const char *text, Reply *reply)
+static void act_on(Queue *queue, Action *action, Entry *entry, const Choice *choice,
+                   const char *option, Reply *reply)
 {
-    g_autoptr(GError) error = NULL;
-    g_autoptr(Request) old = store_request(queue->store, entry->id), new = request_new();
-    request_decode(new, text);
-    stamp(new, old->id, (uid_t)old->uid, (gid_t)old->gid, old->submitted);
-    new->first_task = old->first_task;
-    new->last_task = old->last_task;
-    new->task_step = old->task_step;
-    new->sync = old->sync;
-    carry_holds(queue, new, old, reply);
-    if (roster_leads_to(entry, new->after) || roster_leads_to(entry, new->after_tasks)) {
-        remark(reply, "refusals", "denied: job %" PRId64 " would wait for itself", entry->id);
-    } else if (!admit(queue, new, MAX(old->priority, 0), reply, &error)) {
-        remark(reply, "refusals", "denied: %s", error->message);
-    } else {
-        store_set_request(queue->store, new);
-        roster_alter(entry, new);
+    TaskRange tasks = choice->tasks;
+    if (!tasks_can_change(&entry->tasks, tasks)) {
+        remark(reply, "refusals",
+               "denied: the limit for job %" PRId64 " is %d tasks that are picked by a step",
+               entry->id, MOST_SCATTERED);
+    } else if (!action(queue, entry, choice, option, reply)) {
+        g_autofree char *selector =
+            g_strdup_printf(tasks.first == tasks.last ? "%" PRId64 ".%u" : "%" PRId64 ".%u-%u:%u",
+                            entry->id, tasks.first, tasks.last, tasks.step);
+        refuse_unknown(reply, selector);
     }
-    return true;
 }
 
 /* The words are an option, USERS and the selectors. */
 static void act(Queue *queue, Action *action, char **words, Reply *reply)
 {
-    const char *users = words[1];
-    for (char **selector = words + 2; *selector || selector == words + 2; selector++) {
-        g_autoptr(GArray) choices = queue_select(queue, *selector, users, reply->caller.uid, false);
-        bool found = false;
-        for (unsigned i = 0; i < choices->len; i++) {
-            const Choice *choice = &g_array_index(choices, Choice, i);
-            Entry *entry = roster_find(queue->roster, choice->id);
-            bool allowed = caller_owns(reply, entry);
-            if (!allowed)
-                remark(reply, "refusals", "denied: job %" PRId64 " belongs to %s", entry->id,
-                       entry->owner);
-            found |= !allowed || action(queue, entry, choice, words[0], reply);
-        }
-        if (!found && *selector)
-            remark(reply, "refusals", "denied: job \"%.*s\" does not exist", LONGEST_ECHO,
-                   *selector);
-        else if (!found)
-            remark(reply, "refusals", "There is no job registered for the following users: %.*s",
-                   LONGEST_ECHO, users);
-        if (!*selector)
-            break;
+    g_autoptr(GError) error = NULL;
+    g_auto(Selection) selection = {.users = words[1], .caller = reply->caller.uid};
+    char **selectors = words[2] ? words + 2 : (char *[]){"*", NULL};
+    if (!selection_make(&selection, queue->roster, selectors, g_strv_length(selectors), &error)) {
+        reply_fail(reply, "%s", error->message);
+        return;
     }
+    const Choice *choice;
+    for (unsigned i = 0; (choice = selection_at(&selection, i)); i++) {
+        Entry *entry = roster_find(queue->roster, choice->id);
+        const Choice *next = selection_at(&selection, i + 1);
+        if (!check_owner(entry, reply))
+            continue;
+        act_on(queue, action, entry, choice, words[0], reply);
+        if (!next || next->id != choice->id)
+            queue_save(queue, entry);
+    }
+    for (unsigned i = 0; i < selection.unknown->len && words[2]; i++)
+        refuse_unknown(reply, selection.unknown->pdata[i]);
+    if (!words[2] && !selection.choices->len)
+        remark(reply, "refusals", "There is no job registered for the following users: %.*s",
+               LONGEST_ECHO, words[1]);
     queue_answer(queue, reply);
 }
 
@@ -285,9 +251,56 @@ static void mark_jobs(void *queue, char **words, Reply *reply)
     act(queue, mark_job, words, reply);
 }
 
-static void alter_jobs(void *queue, char **words, Reply *reply)
+/* Names are looked up again only if the list of holds has changed. */
+static bool carry_holds(const Queue *queue, const Request *new, const GPtrArray *holds,
+                        GPtrArray *ids, const GPtrArray *old_holds, const GPtrArray *old_ids,
+                        Reply *reply, GError **error)
 {
-    act(queue, alter_job, words, reply);
+    g_autofree char *now = list_join(holds, ","), *before = list_join(old_holds, ",");
+    if (strcmp(now, before) != 0)
+        return resolve_holds(queue, new, holds, ids, reply, error);
+    for (unsigned i = 0; i < old_ids->len; i++)
+        if (roster_find(queue->roster, g_ascii_strtoll(old_ids->pdata[i], NULL, 10)))
+            g_ptr_array_add(ids, g_strdup(old_ids->pdata[i]));
+    return true;
+}
+
+static bool alter_job(Queue *queue, Entry *entry, Request *new, Reply *reply, GError **error)
+{
+    g_autoptr(Request) old = store_request(queue->store, entry->id);
+    stamp(new, old->id, (uid_t)old->uid, (gid_t)old->gid, old->submitted);
+    new->first_task = old->first_task;
+    new->last_task = old->last_task;
+    new->task_step = old->task_step;
+    new->sync = old->sync;
+    if (!admit(queue, new, MAX(old->priority, 0), reply, error) ||
+        !carry_holds(queue, new, new->holds, new->after, old->holds, old->after, reply, error) ||
+        !carry_holds(queue, new, new->task_holds, new->after_tasks, old->task_holds,
+                     old->after_tasks, reply, error))
+        return false;
+    if (roster_leads_to(entry, new->after) || roster_leads_to(entry, new->after_tasks))
+        return error_set(error, ERR_INVALID, "job %" PRId64 " would wait for itself", entry->id);
+    store_set_request(queue->store, new);
+    roster_alter(entry, new);
+    reply_line(reply, "modified job %" PRId64, entry->id);
+    return true;
+}
+
+static void alter_jobs(void *target, char **words, Reply *reply)
+{
+    Queue *queue = target;
+    for (; *words; words++) {
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Request) request = request_new();
+        request_decode(request, *words);
+        g_autofree char *id = g_strdup_printf("%" PRId64, request->id);
+        Entry *entry = roster_find(queue->roster, request->id);
+        if (!entry)
+            refuse_unknown(reply, id);
+        else if (check_owner(entry, reply) && !alter_job(queue, entry, request, reply, &error))
+            remark(reply, "refusals", "denied: %s", error->message);
+    }
+    queue_answer(queue, reply);
 }
 
 static void await_job(void *target, char **words, Reply *reply)
@@ -314,7 +327,8 @@ const Command queue_changing_commands[] = {
     {"delete", "force|warn USERS [SELECTOR...]", 2, G_MAXUINT, false, "End jobs.", delete_jobs},
     {"mark", "hold|release|clear USERS [SELECTOR...]", 2, G_MAXUINT, false,
      "Hold jobs, release them, or clear their error state.", mark_jobs},
-    {"alter", "REQUEST USERS ID", 3, 3, false, "Replace a job's request.", alter_jobs},
+    {"alter", "REQUEST...", 1, MOST_ALTERATIONS, false, "Replace the requests of jobs.",
+     alter_jobs},
     {"wait", "ID", 1, 1, false, "Answer when a job has ended.", await_job},
     {"stop", "", 0, 0, true, "End the daemon, and leave the jobs as they are.", stop},
     {0},

@@ -1,12 +1,19 @@
 #include "queue/launcher.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/file.h"
 #include "proc/grant.h"
+
+#define LAUNCHER_PROGRAM "tacet-shepherd"
 
 typedef struct {
     Assignment assignment;
@@ -18,13 +25,28 @@ typedef union {
     char space[CMSG_SPACE(sizeof(BerthEnds))];
 } Rights;
 
-/* Through /proc it is this very version, even if an upgrade has replaced the file. */
+bool launcher_open(Launcher *launcher, const ShepherdSettings *settings, GError **error)
+{
+    g_autofree char *path = file_beside_program(LAUNCHER_PROGRAM);
+    *launcher = (Launcher){settings, open(path, O_PATH | O_CLOEXEC), -1};
+    return launcher->program >= 0 || error_set_errno(error, errno, "%s", path);
+}
+
+void launcher_close(Launcher *launcher)
+{
+    if (launcher->program >= 0)
+        close(launcher->program);
+    if (launcher->socket >= 0)
+        close(launcher->socket);
+}
+
 static void spawn_launcher(Launcher *launcher)
 {
     const ShepherdSettings *settings = launcher->settings;
+    g_autofree char *program = g_strdup_printf("/proc/%d/fd/%d", getpid(), launcher->program);
     g_autofree char *open_files = g_strdup_printf("%ju", (uintmax_t)settings->open_files);
-    const char *argv[] = {"/proc/self/exe", "tacet-execd",    LAUNCHER_FLAG, settings->state,
-                          open_files,       settings->cgroup, NULL};
+    const char *argv[] = {program,    LAUNCHER_PROGRAM, settings->state,
+                          open_files, settings->cgroup, NULL};
     int ends[2];
     if (launcher->socket >= 0)
         close(launcher->socket);
@@ -78,14 +100,15 @@ static char *receive_task(Header *header, BerthEnds *ends)
     return count == (ssize_t)header->request_length ? g_steal_pointer(&request) : NULL;
 }
 
-int launcher_main(char **argv)
+int launcher_main(char **words)
 {
-    ShepherdSettings settings = {argv[0], argv[2], strtoull(argv[1], NULL, 10)};
+    ShepherdSettings settings = {words[0], words[2], strtoull(words[1], NULL, 10)};
     prctl(PR_SET_NAME, "tacet-launcher");
     setsid();
     signal(SIGCHLD, SIG_IGN);
     grant_keep_topology();
-    /* GLib looks these up once, so no shepherd will have to. */
+    /* The libraries look these up once, so no shepherd will have to. */
+    json_object_seed(0);
     g_get_host_name();
     g_random_int();
     for (;;) {

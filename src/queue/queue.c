@@ -1,5 +1,6 @@
 #include "queue/queue.h"
 
+#include <errno.h>
 #include <glib-unix.h>
 #include <inttypes.h>
 #include <string.h>
@@ -12,6 +13,7 @@
 
 #define RETRY_DELAY SECONDS(3)
 #define REQUEUE_DELAY SECONDS(1)
+#define ACCOUNTING_SYNC_DELAY SECONDS(1)
 enum { BACKFILL_DEPTH = 1000, EXIT_LOST = 137 };
 
 static gboolean end_turn(void *data);
@@ -76,7 +78,7 @@ static void launch(Run *run)
 {
     const StoredRun *stored = &run->stored;
     Entry *entry = roster_find(run->queue->roster, stored->job);
-    unsigned state = tasks_change(&entry->tasks, ONE_TASK(stored->task), 0, 0);
+    unsigned state = tasks_state_of(&entry->tasks, stored->task);
     Assignment assignment = {stored->serial, stored->task, stored->holding.room.slots,
                              state & TASK_RESTARTED};
     BerthEnds ends;
@@ -123,7 +125,8 @@ static bool start_task(Queue *queue, Entry *entry, Holding holding)
         return false;
     }
     while (!stored.serial)
-        g_assert(getrandom(&stored.serial, sizeof stored.serial, 0) > 0);
+        if (getrandom(&stored.serial, sizeof stored.serial, 0) < 0 && errno != EINTR)
+            g_error("getrandom: %s", g_strerror(errno));
     add_run(queue, entry, &stored)->request = store_request_text(queue->store, entry->id, PART_ALL);
     store_set_run(queue->store, &stored);
     tasks_change(&entry->tasks, ONE_TASK(stored.task), TASK_RUNNING, TASK_WAITING);
@@ -134,9 +137,9 @@ static bool start_task(Queue *queue, Entry *entry, Holding holding)
 void queue_schedule(Queue *queue)
 {
     g_auto(Backfill) plan = backfill_begin(queue->settings->capacity, time(NULL));
-    g_autoptr(GPtrArray) runs = queue_runs_of(queue, NULL);
-    for (unsigned i = 0; i < runs->len; i++)
-        backfill_hold(&plan, ((const Run *)runs->pdata[i])->stored.holding);
+    for (unsigned i = 0; i < queue->runs->len; i++)
+        if (queue->runs->pdata[i])
+            backfill_hold(&plan, ((const Run *)queue->runs->pdata[i])->stored.holding);
 
     GTreeNode *node = g_tree_node_first(queue->roster->ready);
     for (int depth = 0; node && plan.free.slots && depth < BACKFILL_DEPTH; depth++) {
@@ -154,9 +157,27 @@ static void account(const Run *run, const Request *request, const RunRecord *rec
     GError *error = NULL;
     g_autofree char *line =
         accounting_line(request, run->stored.task, run->stored.holding.room.slots, record);
-    if (!(run->adopted && accounting_has(queue->accounting, line)) &&
-        !accounting_append(queue->accounting, line, &error))
+    if (!(run->adopted ? accounting_append_missing(queue->accounting, &line, 1, &error)
+                       : accounting_append(queue->accounting, line, &error)))
         store_spoil(queue->store, error);
+    store_add_unsynced(queue->store, line);
+    timer_start_within(&queue->accounting_sync, ACCOUNTING_SYNC_DELAY);
+}
+
+/* Syncing each line would double the cost of a short task. So the store, which is synced anyway,
+ * keeps the lines until the file is, and gives back those that a power cut has taken. */
+static void sync_accounting(void *data)
+{
+    Queue *queue = data;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GPtrArray) lines = store_unsynced_of_earlier_boots(queue->store);
+    timer_stop(&queue->accounting_sync);
+    if (accounting_append_missing(queue->accounting, (char **)lines->pdata, lines->len, &error) &&
+        accounting_sync(queue->accounting, &error))
+        store_remove_unsynced(queue->store);
+    else
+        log_line(queue->log, LEVEL_ERROR, "Cannot sync the accounting file: %s", error->message);
+    request_turn(queue);
 }
 
 static void keep_outcome(const Run *run, const Entry *entry, const RunRecord *record)
@@ -278,7 +299,7 @@ static void answer_waiter(Queue *queue, int64_t id)
 {
     Entry *entry = roster_find(queue->roster, id);
     if (entry && (entry->n_running || tasks_next(&entry->tasks) ||
-                  !(tasks_change(&entry->tasks, ALL_TASKS, 0, 0) & TASK_FAILED)))
+                  !(tasks_states(&entry->tasks) & TASK_FAILED)))
         return;
     Reply *reply = g_hash_table_lookup(queue->waiters, GSIZE_TO_POINTER(id));
     if (!g_hash_table_remove(queue->waiters, GSIZE_TO_POINTER(id)))
@@ -402,15 +423,17 @@ Queue *queue_open(const QueueSettings *settings, Clock *clock, Log *log, GError 
                      clock,
                      log,
                      store,
-                     .launcher = {&settings->shepherds, -1},
                      .accounting = place_of_accounting(settings->shepherds.state),
                      .runs = g_ptr_array_new_with_free_func(run_free),
                      .answers = g_ptr_array_new(),
                      .waiters = g_hash_table_new(NULL, NULL),
                      .watched = g_array_new(FALSE, FALSE, sizeof(int64_t))};
     timer_init(&queue->retry, clock, request_turn, queue);
-    request_turn(queue);
-    return load(queue, error) ? g_steal_pointer(&queue) : NULL;
+    timer_init(&queue->accounting_sync, clock, sync_accounting, queue);
+    if (!launcher_open(&queue->launcher, &settings->shepherds, error) || !load(queue, error))
+        return NULL;
+    sync_accounting(queue);
+    return g_steal_pointer(&queue);
 }
 
 static void drop_waiter(void *id G_GNUC_UNUSED, void *reply, void *data G_GNUC_UNUSED)
@@ -420,17 +443,18 @@ static void drop_waiter(void *id G_GNUC_UNUSED, void *reply, void *data G_GNUC_U
 
 void queue_close(Queue *queue)
 {
+    if (timer_is_running(&queue->accounting_sync))
+        sync_accounting(queue);
     commit(queue);
     g_hash_table_foreach(queue->waiters, drop_waiter, NULL);
     g_clear_handle_id(&queue->turn, g_source_remove);
     timer_stop(&queue->retry);
-    if (queue->launcher.socket >= 0)
-        close(queue->launcher.socket);
+    launcher_close(&queue->launcher);
     g_hash_table_unref(queue->waiters);
     g_array_unref(queue->watched);
     g_ptr_array_unref(queue->answers);
     g_ptr_array_unref(queue->runs);
-    roster_free(queue->roster);
+    g_clear_pointer(&queue->roster, roster_free);
     store_free(queue->store);
     g_free(queue->accounting);
     g_free(queue);

@@ -37,6 +37,7 @@ struct Queue {
     Roster *roster;
     Launcher launcher;
     char *accounting;
+    Timer accounting_sync; /* running while that file has lines that are not on disk */
     int64_t last_id;
     GPtrArray *runs;     /* by berth, with NULL for a free one */
     GPtrArray *answers;  /* the replies that wait for the commit */

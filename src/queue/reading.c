@@ -3,11 +3,12 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "queue/commands.h"
 
-enum { IDS_NAMED = 20 };
+enum { IDS_NAMED = 20, MOST_SHOWN_BYTES = 64 << 20 };
 
 static void begin_row(GString *text, const Entry *entry, const char *state, int64_t time,
                       unsigned slots)
@@ -56,19 +57,25 @@ static void list(void *target, char **words, Reply *reply)
 {
     static const char *const states[] = {"qw", "Rq", "hqw", "Eqw"};
     const Queue *queue = target;
+    g_autoptr(GError) error = NULL;
+    g_auto(Users) users;
+    if (!users_parse(&users, words[0], &error)) {
+        reply_fail(reply, "%s", error->message);
+        return;
+    }
     g_autoptr(GPtrArray) runs = queue_runs_of(queue, NULL);
     Entry *entry;
     for (unsigned i = 0; i < runs->len; i++) {
         const StoredRun *run = &((const Run *)runs->pdata[i])->stored;
         entry = roster_find(queue->roster, run->job);
-        if (!users_include(words[0], entry->owner))
+        if (!users_include(&users, entry))
             continue;
         begin_row(reply->text, entry, run->deleted ? "dr" : "r", run->started,
                   run->holding.room.slots);
         reply_line(reply, entry->is_array ? "%u" : "%.0u", entry->is_array ? run->task : 0);
     }
     for_each_entry (entry, queue->roster->by_id)
-        for (size_t i = 0; i < G_N_ELEMENTS(states) && users_include(words[0], entry->owner); i++)
+        for (size_t i = 0; i < G_N_ELEMENTS(states) && users_include(&users, entry); i++)
             list_waiting(reply->text, entry, states[i]);
     reply_send(reply);
 }
@@ -106,11 +113,11 @@ static json_t *lack_of_room(const Queue *queue, const Entry *entry)
     return json_sprintf("Job waits for %s of memory; %s of %s are granted", needed, taken, whole);
 }
 
-static json_t *reasons_to_wait(const Queue *queue, Entry *entry)
+static json_t *reasons_to_wait(const Queue *queue, const Entry *entry)
 {
     json_t *reasons = json_array();
     g_autoptr(GError) error = NULL;
-    unsigned states = tasks_change(&entry->tasks, ALL_TASKS, 0, 0);
+    unsigned states = tasks_states(&entry->tasks);
     if (!(states & TASK_WAITING))
         return reasons;
     if (states & TASK_FAILED)
@@ -153,12 +160,10 @@ static json_t *usage_of(const Run *run, bool is_owner)
         (json_int_t)r.io_bytes, "note", printable_json(is_owner ? r.reason : "", sizeof r.reason));
 }
 
-static json_t *describe_job(const Queue *queue, Entry *entry, bool is_owner)
+static json_t *describe_job(const Queue *queue, const Entry *entry, const char *text, bool is_owner)
 {
-    g_autofree char *text =
-        store_request_text(queue->store, entry->id, is_owner ? PART_ALL : PART_PUBLIC);
     g_autoptr(GPtrArray) runs = queue_runs_of(queue, entry);
-    bool has_failed = entry->fault && tasks_change(&entry->tasks, ALL_TASKS, 0, 0) & TASK_FAILED;
+    bool has_failed = entry->fault && tasks_states(&entry->tasks) & TASK_FAILED;
     json_t *usage = json_array();
     for (unsigned i = 0; i < runs->len; i++)
         json_array_append_new(usage, usage_of(runs->pdata[i], is_owner));
@@ -167,20 +172,45 @@ static json_t *describe_job(const Queue *queue, Entry *entry, bool is_owner)
                      has_failed ? printable_json(entry->fault, strlen(entry->fault)) : NULL);
 }
 
+static bool describe_jobs(const Queue *queue, const Selection *selection, RequestPart owners_parts,
+                          Reply *reply, GError **error)
+{
+    const Choice *choice;
+    size_t n_bytes = 0;
+    reply_set(reply, "jobs", json_array());
+    for (unsigned i = 0; (choice = selection_at(selection, i)); i++) {
+        const Entry *entry = roster_find(queue->roster, choice->id);
+        bool is_owner = caller_owns(reply, entry);
+        if (i > 0 && choice[-1].id == choice->id)
+            continue;
+        g_autofree char *text =
+            store_request_text(queue->store, entry->id, is_owner ? owners_parts : PART_PUBLIC);
+        if ((n_bytes += strlen(text)) > MOST_SHOWN_BYTES)
+            return error_set(error, ERR_LIMIT,
+                             "the limit for the descriptions of jobs is %d bytes; name fewer",
+                             MOST_SHOWN_BYTES);
+        reply_append(reply, "jobs", describe_job(queue, entry, text, is_owner));
+    }
+    return true;
+}
+
+/* "own" is for qalter, which changes nothing private. */
 static void show(void *target, char **words, Reply *reply)
 {
     const Queue *queue = target;
-    reply_set(reply, "jobs", json_array());
+    g_autoptr(GError) error = NULL;
+    g_auto(Selection) selection = {.caller = reply->caller.uid,
+                                   .anyones = strcmp(words[0], "anyones") == 0};
+    if (!selection_make(&selection, queue->roster, words + 1, g_strv_length(words + 1), &error) ||
+        !describe_jobs(queue, &selection, PART_PUBLIC | (selection.anyones ? PART_PRIVATE : 0),
+                       reply, &error)) {
+        reply_fail(reply, "%s", error->message);
+        return;
+    }
     reply_set(reply, "unknown", json_array());
-    for (char **selector = words + 1; *selector; selector++) {
-        g_autoptr(GArray) choices =
-            queue_select(queue, *selector, "", reply->caller.uid, strcmp(words[0], "anyones") == 0);
-        for (unsigned i = 0; i < choices->len; i++) {
-            Entry *entry = roster_find(queue->roster, g_array_index(choices, Choice, i).id);
-            reply_append(reply, "jobs", describe_job(queue, entry, caller_owns(reply, entry)));
-        }
-        if (!choices->len)
-            reply_append(reply, "unknown", printable_json(*selector, strlen(*selector)));
+    for (unsigned i = 0; i < selection.unknown->len; i++) {
+        const char *selector = selection.unknown->pdata[i];
+        reply_append(reply, "unknown", printable_json(selector, strlen(selector)));
     }
     reply_send(reply);
 }

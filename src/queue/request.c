@@ -1,12 +1,19 @@
 #include "queue/request.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/error.h"
 #include "base/text.h"
 
-enum { LONGEST_NAME = 200, LOWEST_PRIORITY = -1023, HIGHEST_PRIORITY = 1024 };
+enum {
+    LONGEST_NAME = 200,
+    LONGEST_PUBLIC_PART = 1 << 20,
+    MOST_VARIABLE_BYTES = 4 << 20,
+    MOST_RESOURCES = 100,
+};
+enum { LOWEST_PRIORITY = -1023, HIGHEST_PRIORITY = 1024 };
 #define LATEST_START ((int64_t)1 << 37)
 
 typedef enum { FIELD_TEXT, FIELD_NUMBER, FIELD_LIST } FieldKind;
@@ -15,7 +22,7 @@ typedef struct {
     const char *key;
     size_t offset;
     FieldKind kind;
-    bool is_private;
+    RequestPart part; /* zero is public */
 } Field;
 
 #define KIND_OF(name)                                                                              \
@@ -66,35 +73,20 @@ static const Field fields[] = {
     {FIELD(group)},
     {FIELD(after)},
     {FIELD(after_tasks)},
-    {FIELD(path), .is_private = true},
-    {FIELD(script), .is_private = true},
-    {FIELD(environment), .is_private = true},
+    {FIELD(path), .part = PART_PRIVATE},
+    {FIELD(script), .part = PART_SCRIPT},
+    {FIELD(environment), .part = PART_PRIVATE},
     {0},
 };
 
 #define VALUE(type, request, field) G_STRUCT_MEMBER(type, request, (field)->offset)
-
-void text_replace(char **field, const char *text)
-{
-    char *copy = g_strdup(text);
-    g_free(*field);
-    *field = copy;
-}
-
-char *list_join(const GPtrArray *list, const char *separator)
-{
-    GString *text = g_string_new(NULL);
-    for (unsigned i = 0; i < list->len; i++)
-        g_string_append(g_string_append(text, i ? separator : ""), list->pdata[i]);
-    return g_string_free(text, FALSE);
-}
 
 Request *request_new(void)
 {
     Request *request = g_new0(Request, 1);
     for (const Field *field = fields; field->key; field++)
         if (field->kind == FIELD_LIST)
-            VALUE(GPtrArray *, request, field) = g_ptr_array_new_with_free_func(g_free);
+            VALUE(GPtrArray *, request, field) = list_new();
     return request;
 }
 
@@ -120,7 +112,7 @@ char *request_encode(const Request *request, RequestPart parts)
 {
     GString *text = g_string_new(NULL);
     for (const Field *field = fields; field->key; field++) {
-        if (!(parts & (field->is_private ? PART_PRIVATE : PART_PUBLIC)))
+        if (!(parts & (field->part ?: PART_PUBLIC)))
             continue;
         if (field->kind == FIELD_LIST) {
             const GPtrArray *list = VALUE(GPtrArray *, request, field);
@@ -200,14 +192,54 @@ static bool check_array(const Request *r, GError **error)
                         MOST_TASKS, error);
 }
 
+static bool check_size(const char *what, size_t size, int most, const char *unit, GError **error)
+{
+    return size <= (size_t)most ||
+           error_set(error, ERR_LIMIT, "the limit for %s is %d%s", what, most, unit);
+}
+
+bool request_check_resources(size_t count, GError **error)
+{
+    return check_size("a job's resources", count, MOST_RESOURCES, "", error);
+}
+
+/* As exec counts it. */
+size_t variable_size(const char *item)
+{
+    return strlen(item) + 1 + sizeof item;
+}
+
+bool request_check_variables(size_t bytes, GError **error)
+{
+    return check_size("a job's variables", bytes, MOST_VARIABLE_BYTES, " bytes", error);
+}
+
+static bool check_sizes(const Request *r, GError **error)
+{
+    for (const Field *field = fields; field->key; field++)
+        if (field->kind == FIELD_TEXT && !field->part &&
+            !check_size(field->key, strlen(VALUE(char *, r, field) ?: ""), PATH_MAX - 1, " bytes",
+                        error))
+            return false;
+    size_t variable_bytes = strlen(r->path ?: "");
+    for (unsigned i = 0; i < r->environment->len; i++)
+        variable_bytes += variable_size(r->environment->pdata[i]);
+    g_autofree char *text = request_encode(r, PART_PUBLIC);
+    return request_check_resources(r->resources->len, error) &&
+           request_check_variables(variable_bytes, error) &&
+           check_size("a script", strlen(r->script ?: ""), LONGEST_SCRIPT, " bytes", error) &&
+           check_size("a job's options and arguments", strlen(text), LONGEST_PUBLIC_PART, " bytes",
+                      error);
+}
+
 bool request_check(const Request *r, GError **error)
 {
     if (!r->name || !r->command->len || !r->home || !r->submit_folder)
         return error_set(error, ERR_INVALID, "the request lacks a name, a command or a folder");
     if (r->task_holds->len && !request_is_array(r))
         return error_set(error, ERR_INVALID, "-hold_jid_ad is for array jobs; add -t");
-    return check_name("job name", r->name, error) && check_name("project", r->project, error) &&
-           check_name("account", r->account, error) &&
+    return check_sizes(r, error) && check_name("job name", r->name, error) &&
+           check_name("project", r->project, error) && check_name("account", r->account, error) &&
            check_number("the priority", r->priority, LOWEST_PRIORITY, HIGHEST_PRIORITY, error) &&
            check_number("the slots", r->min_slots, 1, MOST_SLOTS, error) &&
            check_number("the slots", r->max_slots, r->min_slots, MOST_SLOTS, error) &&

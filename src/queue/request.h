@@ -6,11 +6,18 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "queue/lists.h"
 #include "queue/tasks.h"
 
 #define QUEUE_NAME "all.q"
 #define QUEUE_CELL "default"
-enum { LONGEST_SCRIPT = 4 << 20, LONGEST_REQUEST = 24 << 20, MOST_SLOTS = 9999999 };
+enum {
+    LONGEST_SCRIPT = 4 << 20,
+    LONGEST_REQUEST = 24 << 20,
+    MOST_ALTERATIONS = 1000, /* in one call; qalter makes as many as it needs */
+    MOST_SLOTS = 9999999,
+    MOST_SELECTORS = 100000, /* ids, names and patterns, in a command or a list of holds */
+};
 
 /* Zero, NULL or empty is the default of every field. Lists hold strings. */
 typedef struct {
@@ -38,7 +45,7 @@ typedef struct {
     GPtrArray *environment; /* NAME=VALUE */
 } Request;
 
-typedef enum { PART_PUBLIC = 1, PART_PRIVATE = 2, PART_ALL = 3 } RequestPart;
+typedef enum { PART_PUBLIC = 1, PART_PRIVATE = 2, PART_SCRIPT = 4, PART_ALL = 7 } RequestPart;
 
 Request *request_new(void);
 void request_free(Request *request);
@@ -48,7 +55,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Request, request_free)
 char *request_encode(const Request *request, RequestPart parts);
 void request_decode(Request *request, const char *text);
 
-/* Whether it makes sense on any machine. */
+/* Whether a request has room for so many; each variable takes variable_size bytes. */
+bool request_check_resources(size_t count, GError **error);
+bool request_check_variables(size_t bytes, GError **error);
+size_t variable_size(const char *item);
+
+/* Whether it makes sense on any machine, and is within every limit. */
 bool request_check(const Request *request, GError **error);
 
 static inline bool request_is_array(const Request *request)
@@ -61,8 +73,3 @@ TaskRange request_tasks(const Request *request);
 
 /* The bytes that would break a path, a pattern or the accounting file. */
 #define NOT_IN_NAMES " /:@\\*?"
-
-/* Frees *field and puts a copy of text there. */
-void text_replace(char **field, const char *text);
-/* The caller frees the result. */
-char *list_join(const GPtrArray *list, const char *separator);

@@ -3,36 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/error.h"
 #include "base/quantity.h"
-
-bool demand_read(const Request *request, Demand *demand, GError **error)
-{
-    Resources resources;
-    bool valid = resources_read(request, &resources, error);
-    uint64_t seconds = resources_wall_time(&resources);
-    *demand = (Demand){(unsigned)request->min_slots,
-                       (unsigned)request->max_slots,
-                       resources.h_vmem,
-                       resources.h_rss,
-                       resources.mem_free,
-                       (int64_t)seconds + (seconds && request->notify ? NOTIFY_SECONDS : 0)};
-    return valid;
-}
-
-bool demand_check(const Demand *demand, Room capacity, GError **error)
-{
-    Room need = demand_room(demand, demand->min_slots);
-    if (room_holds(capacity, need))
-        return true;
-    if (need.slots > capacity.slots)
-        return error_set(error, ERR_LIMIT, "%u slots can never be granted: the queue has %u",
-                         need.slots, capacity.slots);
-    g_autofree char *asked = size_format(need.memory), *all = size_format(capacity.memory);
-    return error_set(error, ERR_LIMIT, "%s of memory%s can never be granted: the queue has %s",
-                     asked, need.slots > 1 && demand->h_vmem ? " (h_vmem is for each slot)" : "",
-                     all);
-}
 
 static int by_id(const void *a, const void *b)
 {
@@ -87,18 +58,19 @@ Entry *roster_find(const Roster *roster, int64_t id)
     return g_tree_lookup(roster->by_id, &(Entry){.id = id});
 }
 
-void roster_match(const Roster *roster, const char *pattern, GPtrArray *entries)
+size_t roster_match(const Roster *roster, const char *pattern, GPtrArray *entries)
 {
-    size_t length = strcspn(pattern, "*?[\\");
+    size_t length = strcspn(pattern, "*?[\\"), n_tried = 0;
     g_autofree char *prefix = g_strndup(pattern, length);
     for (GTreeNode *node = g_tree_lower_bound(roster->by_name, &(Entry){.name = prefix}); node;
-         node = g_tree_node_next(node)) {
+         node = g_tree_node_next(node), n_tried++) {
         Entry *entry = g_tree_node_key(node);
         if (strncmp(entry->name, prefix, length + !pattern[length]) != 0)
-            return;
+            break;
         if (strcmp(pattern, entry->name) == 0 || fnmatch(pattern, entry->name, 0) == 0)
             g_ptr_array_add(entries, entry);
     }
+    return n_tried;
 }
 
 static void ids_add(GArray **ids, int64_t id)
@@ -117,6 +89,8 @@ static void ids_read(GArray **ids, const GPtrArray *texts)
 /* Walks the job's followers, of which there are usually none. */
 bool roster_leads_to(const Entry *entry, const GPtrArray *ids)
 {
+    if (!ids->len)
+        return false;
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GPtrArray) found = g_ptr_array_new();
     g_ptr_array_add(found, (void *)entry);

@@ -45,8 +45,8 @@ void roster_alter(Entry *entry, const Request *request);
 void roster_refresh(Entry *entry);
 
 Entry *roster_find(const Roster *roster, int64_t id);
-/* Appends the jobs whose names match a wildcard pattern. */
-void roster_match(const Roster *roster, const char *pattern, GPtrArray *entries);
+/* Appends the jobs whose names match a wildcard pattern. Returns how many it had to try. */
+size_t roster_match(const Roster *roster, const char *pattern, GPtrArray *entries);
 /* Whether one of the ids is, or waits for, this job. */
 bool roster_leads_to(const Entry *entry, const GPtrArray *ids);
 
@@ -63,7 +63,3 @@ static inline Entry *ids_entry(const Roster *roster, const GArray *ids, unsigned
 {
     return roster_find(roster, g_array_index(ids, int64_t, index));
 }
-
-bool demand_read(const Request *request, Demand *demand, GError **error);
-/* Fails if the machine could not hold it even when idle. */
-bool demand_check(const Demand *demand, Room capacity, GError **error);

@@ -13,7 +13,6 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "proc/grant.h"
-#include "proc/tree.h"
 #include "queue/workplace.h"
 #include "supervise/exit_codes.h"
 #include "supervise/job.h"
@@ -73,12 +72,6 @@ static bool prepare(void *data)
     return true;
 }
 
-static void signal_all(const Job *job, int signal_number)
-{
-    g_autoptr(GArray) pids = job_processes(job);
-    pid_list_signal(pids, signal_number);
-}
-
 static void copy_usage(Shepherd *shepherd, const Usage *usage)
 {
     RunRecord *record = &shepherd->record;
@@ -114,7 +107,7 @@ static void on_sample(Job *job, void *data)
         ((soft_memory && usage->memory > soft_memory) ||
          (r->s_cpu && (uint64_t)(usage->cpu_time / SECONDS(1)) >= r->s_cpu * slots))) {
         shepherd->warned_of_use = true;
-        signal_all(job, SIGXCPU);
+        job_signal(job, SIGXCPU);
     }
 }
 
@@ -131,7 +124,7 @@ static void obey(Job *job, const Shepherd *shepherd)
     for (char order; (order = next_order(shepherd->ends));) {
         job_stop(job, STOPPED_BY_QDEL);
         if (order == ORDER_KILL)
-            signal_all(job, SIGKILL);
+            job_signal(job, SIGKILL);
     }
 }
 
@@ -140,7 +133,7 @@ static bool on_signal(Job *job, int signal_number, void *data)
     if (signal_number == SIGIO)
         obey(job, data);
     else if (signal_number == SIGALRM)
-        signal_all(job, SIGUSR1);
+        job_signal(job, SIGUSR1);
     return signal_number == SIGIO || signal_number == SIGALRM;
 }
 
@@ -205,7 +198,7 @@ static void judge(Shepherd *shepherd, const JobReport *report)
 {
     int status = report->wait_status;
     bool killed = report->breach.kind || report->stopped_by;
-    int code = WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    int code = exit_code_of_status(status);
     Failure failed = report->breach.kind             ? FAILED_LIMIT
                      : killed || WIFSIGNALED(status) ? FAILED_SIGNAL
                      : code == EXIT_RESCHEDULE       ? FAILED_RESCHEDULING
@@ -268,7 +261,7 @@ static void supervise(Shepherd *shepherd, const Identity *owner)
     const JobReport *report = job_supervise(job, &hooks);
     judge(shepherd, report);
     if (shepherd->report_path)
-        shepherd->report = wishes_format_report(report, shepherd->report_path);
+        shepherd->report = report_format(report, shepherd->report_path);
 }
 
 static void close_record(Shepherd *shepherd)

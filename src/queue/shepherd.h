@@ -11,12 +11,6 @@ typedef struct {
     rlim_t open_files;  /* the soft limit from before the daemon raised its own */
 } ShepherdSettings;
 
-typedef struct {
-    int64_t serial;
-    unsigned task, slots;
-    bool restarted;
-} Assignment;
-
 /* Returns when the task has ended, having become its owner; the process must then exit. */
 void shepherd_run(const ShepherdSettings *settings, const Assignment *assignment,
                   const BerthEnds *ends, const char *request);

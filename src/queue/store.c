@@ -1,7 +1,6 @@
 #include "queue/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sqlite3.h>
 #include <string.h>
 
@@ -9,7 +8,7 @@
 #include "proc/procfs.h"
 
 #define STORE_VERSION 1
-enum { OUTCOME_SECONDS = 7 * 24 * 3600 };
+enum { OUTCOME_SECONDS = 7 * 24 * 3600, BUSY_PATIENCE_MS = 5000 };
 
 /* Exclusive locking needs no shared memory, so it works on NFS. Syncing a log that has stopped
  * growing takes half as long, so the log is kept short. */
@@ -20,15 +19,17 @@ static const char settings[] = "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_
 static const char schema[] =
     "BEGIN;"
     "CREATE TABLE job (id INTEGER PRIMARY KEY AUTOINCREMENT, request, tasks, fault);"
-    "CREATE TABLE private (job INTEGER PRIMARY KEY, request);"
+    "CREATE TABLE private (job INTEGER PRIMARY KEY, request, script);"
     "CREATE TABLE run (berth INTEGER PRIMARY KEY, job, task, serial, started, slots, memory,"
     "                  latest_end, deleted, boot);"
     "CREATE TABLE outcome (job, time, exit_code, text);"
+    "CREATE TABLE unsynced (line, boot);"
     "CREATE INDEX outcome_by_job ON outcome (job);"
     "CREATE INDEX outcome_by_time ON outcome (time);"
     "PRAGMA user_version = " G_STRINGIFY(STORE_VERSION) "; COMMIT;";
 
 struct Store {
+    char *path;
     sqlite3 *db;
     GHashTable *statements; /* by the address of their text */
     GError *fault;          /* the first since the last commit */
@@ -48,7 +49,7 @@ static void note_fault(Store *store)
     int code = sqlite3_errcode(store->db), number = sqlite3_system_errno(store->db);
     bool from_system = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
     if (!store->fault)
-        error_set(&store->fault, ERR_SYSTEM, "%s: %s", sqlite3_db_filename(store->db, "main"),
+        error_set(&store->fault, ERR_SYSTEM, "%s: %s", store->path,
                   code == SQLITE_FULL     ? g_strerror(ENOSPC)
                   : from_system && number ? g_strerror(number)
                                           : sqlite3_errmsg(store->db));
@@ -99,6 +100,8 @@ static bool next_row(Store *store, sqlite3_stmt *statement)
     if (status != SQLITE_DONE)
         note_fault(store);
     sqlite3_reset(statement);
+    if (statement)
+        sqlite3_clear_bindings(statement); /* the texts were only lent */
     return false;
 }
 
@@ -139,9 +142,11 @@ static void finalize(void *statement)
     sqlite3_finalize(statement);
 }
 
+/* The lock is taken once, here. A dying daemon or a backup may hold it for a moment yet. */
 static void set_up(Store *store, const char *path)
 {
-    if (sqlite3_open(path, &store->db) || sqlite3_exec(store->db, settings, NULL, NULL, NULL)) {
+    if (sqlite3_open(path, &store->db) || sqlite3_busy_timeout(store->db, BUSY_PATIENCE_MS) ||
+        sqlite3_exec(store->db, settings, NULL, NULL, NULL)) {
         note_fault(store);
         return;
     }
@@ -158,7 +163,8 @@ Store *store_open(const char *path, GError **error)
 {
     Store *store = g_new0(Store, 1);
     store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
-    procfs_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", store->boot, sizeof store->boot);
+    store->path = g_strdup(path);
+    procfs_boot_id(store->boot, sizeof store->boot);
     set_up(store, path);
     if (store_commit(store, error))
         return store;
@@ -171,6 +177,7 @@ void store_free(Store *store)
     g_hash_table_unref(store->statements);
     sqlite3_close(store->db);
     g_clear_error(&store->fault);
+    g_free(store->path);
     g_free(store);
 }
 
@@ -178,10 +185,12 @@ void store_add_job(Store *store, const Request *request, const Tasks *tasks)
 {
     g_autofree char *shown = request_encode(request, PART_PUBLIC);
     g_autofree char *hidden = request_encode(request, PART_PRIVATE);
+    g_autofree char *script = request_encode(request, PART_SCRIPT);
     g_autofree char *spans = tasks_encode(tasks);
     change(store, "INSERT INTO job VALUES (?, ?, ?, '')",
            VALUES(NUMBER(request->id), TEXT(shown), TEXT(spans)));
-    change(store, "INSERT INTO private VALUES (?, ?)", VALUES(NUMBER(request->id), TEXT(hidden)));
+    change(store, "INSERT INTO private VALUES (?, ?, ?)",
+           VALUES(NUMBER(request->id), TEXT(hidden), TEXT(script)));
 }
 
 void store_set_request(Store *store, const Request *request)
@@ -227,16 +236,44 @@ void store_add_outcome(Store *store, int64_t job, int exit_code, const char *tex
            VALUES(NUMBER(job), NUMBER(now), NUMBER(exit_code), TEXT(text)));
 }
 
+void store_add_unsynced(Store *store, const char *line)
+{
+    change(store, "INSERT INTO unsynced VALUES (?, ?)", VALUES(TEXT(line), TEXT(store->boot)));
+}
+
+GPtrArray *store_unsynced_of_earlier_boots(Store *store)
+{
+    GPtrArray *lines = list_new();
+    sqlite3_stmt *row = query(store, "SELECT line FROM unsynced WHERE boot != ? ORDER BY rowid",
+                              VALUES(TEXT(store->boot)));
+    while (next_row(store, row))
+        g_ptr_array_add(lines, g_strdup(column_text(row, 0)));
+    return lines;
+}
+
+void store_remove_unsynced(Store *store)
+{
+    /* Without a condition, even an empty table would be written again. */
+    change(store, "DELETE FROM unsynced WHERE line NOT NULL", NO_VALUES);
+}
+
 char *store_request_text(Store *store, int64_t job, RequestPart parts)
 {
-    const char *sql = parts == PART_PUBLIC
-                          ? "SELECT request FROM job WHERE id = ?"
-                          : "SELECT job.request || private.request FROM job, private"
-                            " WHERE id = ? AND private.job = id";
-    char *text = g_strdup("");
-    for (sqlite3_stmt *row = query(store, sql, VALUES(NUMBER(job))); next_row(store, row);)
-        text_replace(&text, column_text(row, 0));
-    return text;
+    static const struct {
+        RequestPart part;
+        const char *sql;
+    } sources[] = {{PART_PUBLIC, "SELECT request FROM job WHERE id = ?"},
+                   {PART_PRIVATE, "SELECT request FROM private WHERE job = ?"},
+                   {PART_SCRIPT, "SELECT script FROM private WHERE job = ?"}};
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+        if (!(parts & sources[i].part))
+            continue;
+        sqlite3_stmt *row = query(store, sources[i].sql, VALUES(NUMBER(job)));
+        while (next_row(store, row))
+            g_string_append(text, column_text(row, 0));
+    }
+    return g_string_free(text, FALSE);
 }
 
 Request *store_request(Store *store, int64_t job)

@@ -31,6 +31,11 @@ void store_remove_run(Store *store, unsigned berth);
 /* How a task ended, kept for a week for a qsub -sync that may have lost its connection. */
 void store_add_outcome(Store *store, int64_t job, int exit_code, const char *text);
 
+/* Lines of the accounting file that may not have reached its disk. The caller frees the list. */
+void store_add_unsynced(Store *store, const char *line);
+GPtrArray *store_unsynced_of_earlier_boots(Store *store);
+void store_remove_unsynced(Store *store);
+
 /* The request's text form, or its decoded public part; empty if it cannot be read, which spoils
  * the commit. The caller frees the result. */
 char *store_request_text(Store *store, int64_t job, RequestPart parts);

@@ -50,25 +50,43 @@ static Tasks take_spans(GArray *spans, unsigned step)
     return tasks;
 }
 
-/* How far from task on every number is in the range, or every number out of it. */
-static unsigned end_of_sameness(TaskRange which, unsigned task)
+/* Whether which takes some of a job's neighbouring tasks and leaves others. */
+static bool alternates(const Tasks *tasks, TaskRange which)
+{
+    return tasks->step % which.step != 0;
+}
+
+/* How far from task on the job's tasks are all in the range, or all out of it. */
+static unsigned end_of_sameness(const Tasks *tasks, TaskRange which, unsigned task)
 {
     if (task < which.first)
         return which.first - 1;
     if (task > which.last)
         return G_MAXINT;
-    return which.step == 1 ? which.last : task;
+    if (!alternates(tasks, which))
+        return which.last;
+    return task_range_has(which, task)
+               ? task
+               : last_on_grid(which.first, task, which.step) + which.step - 1;
+}
+
+bool tasks_can_change(const Tasks *tasks, TaskRange which)
+{
+    unsigned first = tasks->n_spans ? MAX(which.first, tasks->spans[0].first) : 1;
+    unsigned last = tasks->n_spans ? MIN(which.last, tasks->spans[tasks->n_spans - 1].last) : 0;
+    return !alternates(tasks, which) || last <= first ||
+           tasks->n_spans / 2 + (last - first) / MAX(which.step, tasks->step) < MOST_SCATTERED;
 }
 
 unsigned tasks_change(Tasks *tasks, TaskRange which, unsigned set, unsigned clear)
 {
-    GArray *spans = g_array_new(FALSE, FALSE, sizeof(Span));
+    GArray *spans = g_array_sized_new(FALSE, FALSE, sizeof(Span), tasks->n_spans + 2);
     unsigned found = 0, step = tasks->step;
     for (unsigned i = 0; i < tasks->n_spans; i++) {
         Span span = tasks->spans[i];
         for (unsigned task = span.first, last; task <= span.last; task = last + step) {
             bool chosen = task_range_has(which, task);
-            last = last_on_grid(task, MIN(span.last, end_of_sameness(which, task)), step);
+            last = last_on_grid(task, MIN(span.last, end_of_sameness(tasks, which, task)), step);
             found |= chosen ? span.state : 0;
             append(spans, (Span){task, last, chosen ? (span.state & ~clear) | set : span.state},
                    step);
@@ -77,6 +95,24 @@ unsigned tasks_change(Tasks *tasks, TaskRange which, unsigned set, unsigned clea
     g_free(tasks->spans);
     *tasks = take_spans(spans, step);
     return found;
+}
+
+unsigned tasks_states(const Tasks *tasks)
+{
+    unsigned states = 0;
+    for (unsigned i = 0; i < tasks->n_spans; i++)
+        states |= tasks->spans[i].state;
+    return states;
+}
+
+unsigned tasks_state_of(const Tasks *tasks, unsigned task)
+{
+    for (unsigned i = 0; i < tasks->n_spans; i++) {
+        Span span = tasks->spans[i];
+        if (task_range_has((TaskRange){span.first, span.last, tasks->step}, task))
+            return span.state;
+    }
+    return 0;
 }
 
 const Span *tasks_next(const Tasks *tasks)

@@ -5,7 +5,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { MOST_TASKS = 10000000 };
+enum { MOST_TASKS = 10000000, MOST_SCATTERED = 10000 };
 
 typedef struct {
     unsigned first, last, step;
@@ -37,8 +37,13 @@ typedef struct {
 } Tasks;
 
 Tasks tasks_new(TaskRange range, unsigned state);
+/* False if a step would leave the job in more than about MOST_SCATTERED separate places. */
+bool tasks_can_change(const Tasks *tasks, TaskRange which);
 /* Returns the union of the states that the chosen tasks had. */
 unsigned tasks_change(Tasks *tasks, TaskRange which, unsigned set, unsigned clear);
+/* The union of all their states; and one task's, which is zero if it is gone. */
+unsigned tasks_states(const Tasks *tasks);
+unsigned tasks_state_of(const Tasks *tasks, unsigned task);
 /* The first span that is free to start, or NULL. */
 const Span *tasks_next(const Tasks *tasks);
 

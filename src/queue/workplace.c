@@ -51,11 +51,17 @@ static char *expand(const Workplace *w, const char *path, const char *folder)
                               {"$HOME", r->home},
                               {"$JOB_NAME", r->name},
                               {"$HOSTNAME", g_get_host_name()}};
-    g_autoptr(GString) text = g_string_new(path);
-    if (path[0] == '~' && (path[1] == '/' || !path[1]))
-        g_string_prepend(g_string_erase(text, 0, 1), r->home);
-    for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++)
-        g_string_replace(text, pairs[i][0], pairs[i][1], 0);
+    bool from_home = path[0] == '~' && (path[1] == '/' || !path[1]);
+    g_autoptr(GString) text = g_string_new(from_home ? r->home : "");
+    /* In one pass, so that a dollar in a job's name stays one. */
+    for (path += from_home; *path;) {
+        size_t i = 0;
+        while (i < G_N_ELEMENTS(pairs) && !g_str_has_prefix(path, pairs[i][0]))
+            i++;
+        bool is_variable = i < G_N_ELEMENTS(pairs);
+        g_string_append_len(text, is_variable ? pairs[i][1] : path, is_variable ? -1 : 1);
+        path += is_variable ? strlen(pairs[i][0]) : 1;
+    }
     return text->str[0] == '/' ? g_strdup(text->str) : g_build_filename(folder, text->str, NULL);
 }
 

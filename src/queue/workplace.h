@@ -1,8 +1,8 @@
 /* What a task finds when it starts: its command, variables, folders and streams. */
 #pragma once
 
+#include "queue/berth.h"
 #include "queue/resources.h"
-#include "queue/shepherd.h"
 
 typedef struct {
     const Request *request;

@@ -272,6 +272,9 @@ Report *describe_samples(Sampler *sampler)
             complained_of = track->process;
         }
     }
+    if (sampler_has_overflowed(sampler))
+        g_ptr_array_add(describer.report->problems,
+                        "so many threads started meanwhile that some were left out");
     report_finish(describer.report);
     return describer.report;
 }

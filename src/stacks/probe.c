@@ -1,7 +1,6 @@
 #include "stacks/probe.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
@@ -9,17 +8,10 @@
 #include "proc/procfs.h"
 #include "stacks/syscalls.h"
 
-static bool read_thread_file(pid_t pid, pid_t tid, const char *name, char *text, size_t size)
-{
-    char path[64];
-    snprintf(path, sizeof path, "task/%d/%s", tid, name);
-    return procfs_read(pid, path, text, size);
-}
-
 bool run_count_read(pid_t pid, pid_t tid, RunCount *count)
 {
     char text[96], *rest;
-    if (!read_thread_file(pid, tid, "schedstat", text, sizeof text))
+    if (!procfs_read_thread(pid, tid, "schedstat", text, sizeof text))
         return false;
     count->cpu_nanoseconds = strtoull(text, &rest, 10);
     strtoull(rest, &rest, 10); /* the time spent waiting for a CPU */
@@ -96,7 +88,7 @@ static int look(Probe *probe)
 {
     char line[256];
     if (!run_count_read(probe->pid, probe->tid, &probe->run) ||
-        !read_thread_file(probe->pid, probe->tid, "syscall", line, sizeof line))
+        !procfs_read_thread(probe->pid, probe->tid, "syscall", line, sizeof line))
         return errno;
     probe->asleep = !g_str_has_prefix(line, "running");
     return probe->asleep ? read_sleeper(probe, line) : stop_and_read(probe);
@@ -110,6 +102,6 @@ void probe_take(Probe *probe)
         probe->failure = look(probe);
 
     char io[256];
-    if (read_thread_file(probe->pid, probe->tid, "io", io, sizeof io))
+    if (procfs_read_thread(probe->pid, probe->tid, "io", io, sizeof io))
         probe->io_bytes = procfs_number(io, "rchar:") + procfs_number(io, "wchar:");
 }

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "stacks/render.h"
 #include "stacks/summary.h"
 
@@ -97,10 +98,10 @@ static bool read_stack(Report *report, ThreadReport *thread, json_t *object, GEr
 
 static bool read_verdict(ThreadReport *thread, const char *name, GError **error)
 {
-    for (thread->verdict = 0; thread->verdict < N_VERDICTS; thread->verdict++)
-        if (strcmp(name, verdict_names[thread->verdict]) == 0)
-            return true;
-    return error_set(error, ERR_INVALID, "the verdict is not spinning, blocked or progressing");
+    int index = text_index(name, verdict_names);
+    thread->verdict = (Verdict)MAX(index, 0);
+    return index >= 0 ||
+           error_set(error, ERR_INVALID, "the verdict is not spinning, blocked or progressing");
 }
 
 static bool read_rank(ThreadReport *thread, const json_t *rank, GError **error)

@@ -1,6 +1,8 @@
 #include "stacks/sampler.h"
 
 #include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -10,7 +12,10 @@
 #include "stacks/tripwire.h"
 
 enum {
+    MAX_THREADS = 50000,
+    MAX_SAMPLES_IN_ALL = 5000000,
     MAX_PROBERS = 512,
+    PROBER_STACK_BYTES = 128 << 10,
     TICKS_PER_DISCOVERY = 10,
     FRESH_SAMPLES = 20, /* enough for a verdict */
     /* Being stopped costs a thread less CPU than this, so one that used more has really run. */
@@ -23,7 +28,8 @@ enum {
 struct Sampler {
     GArray *roots;
     bool children_only;
-    bool has_looked;
+    bool has_looked, has_overflowed;
+    unsigned n_tracks, most_tracks;
     GHashTable *modules;
     GPtrArray *processes;
     GHashTable *living; /* Track by tid */
@@ -83,13 +89,63 @@ static void process_free(void *data)
     g_free(process);
 }
 
-Sampler *sampler_new(const GArray *roots, bool children_only, GError **error)
+/* Each process once, and never this one. */
+static GArray *list_processes(const GArray *roots, bool children_only)
+{
+    GArray *pids = pid_list_new();
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    g_hash_table_add(seen, GINT_TO_POINTER(getpid()));
+    for (unsigned r = 0; r < roots->len; r++) {
+        pid_t root = g_array_index(roots, pid_t, r);
+        if (g_hash_table_contains(seen, GINT_TO_POINTER(root)))
+            continue;
+        g_autoptr(GArray) tree = proc_tree(root);
+        for (unsigned i = children_only; i < tree->len; i++)
+            if (g_hash_table_add(seen, GINT_TO_POINTER(g_array_index(tree, pid_t, i))))
+                g_array_append_val(pids, g_array_index(tree, pid_t, i));
+    }
+    return pids;
+}
+
+static unsigned count_threads(const GArray *roots, bool children_only)
+{
+    g_autoptr(GArray) pids = list_processes(roots, children_only);
+    unsigned count = 0;
+    ProcStat stat;
+    for (unsigned i = 0; i < pids->len; i++)
+        count += proc_stat_read(g_array_index(pids, pid_t, i), &stat) ? stat.n_threads : 0;
+    return count;
+}
+
+/* A job's limit on address space, as from Grid Engine's h_vmem, binds its sampler too. By default
+ * each prober would reserve 8 MiB of stack, and many of them 64 MiB of heap. */
+static void make_threads_small(void)
+{
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, PROBER_STACK_BYTES);
+    pthread_setattr_default_np(&small);
+    pthread_attr_destroy(&small);
+    mallopt(M_ARENA_MAX, 1);
+}
+
+Sampler *sampler_new(const GArray *roots, bool children_only, unsigned n_samples, GError **error)
 {
     if (!ARCH_SUPPORTED) {
         error_set(error, ERR_SYSTEM, "stacks can be sampled on x86-64 only");
         return NULL;
     }
+    unsigned most = MIN(MAX_THREADS, MAX_SAMPLES_IN_ALL / n_samples);
+    unsigned count = count_threads(roots, children_only);
+    if (count > most) {
+        error_set(error, ERR_LIMIT,
+                  "%u samples of %u threads pass the limit of %d threads and %d samples in all",
+                  n_samples, count, MAX_THREADS, MAX_SAMPLES_IN_ALL);
+        return NULL;
+    }
+    make_threads_small();
     Sampler *sampler = g_new0(Sampler, 1);
+    sampler->most_tracks = most;
     sampler->roots = g_array_copy((GArray *)roots);
     sampler->children_only = children_only;
     sampler->modules = module_table_new();
@@ -148,6 +204,11 @@ static void discover_threads(Sampler *sampler, pid_t pid, unsigned wanted)
         if (find_track(sampler, tid) || !proc_stat_read_thread(pid, tid, &stat) ||
             stat.state == 'Z')
             continue;
+        if (sampler->n_tracks == sampler->most_tracks) {
+            sampler->has_overflowed = true;
+            return;
+        }
+        sampler->n_tracks++;
         process = process ?: find_or_add_process(sampler, pid, tids);
         Track *track = g_new(Track, 1);
         *track = (Track){.process = process,
@@ -165,17 +226,9 @@ static void discover_threads(Sampler *sampler, pid_t pid, unsigned wanted)
 
 static void discover(Sampler *sampler, unsigned wanted)
 {
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    g_hash_table_add(seen, GINT_TO_POINTER(getpid()));
-    for (unsigned r = 0; r < sampler->roots->len; r++) {
-        pid_t root = g_array_index(sampler->roots, pid_t, r);
-        if (g_hash_table_contains(seen, GINT_TO_POINTER(root)))
-            continue;
-        g_autoptr(GArray) tree = proc_tree(root);
-        for (unsigned i = sampler->children_only; i < tree->len; i++)
-            if (g_hash_table_add(seen, GINT_TO_POINTER(g_array_index(tree, pid_t, i))))
-                discover_threads(sampler, g_array_index(tree, pid_t, i), wanted);
-    }
+    g_autoptr(GArray) pids = list_processes(sampler->roots, sampler->children_only);
+    for (unsigned i = 0; i < pids->len; i++)
+        discover_threads(sampler, g_array_index(pids, pid_t, i), wanted);
     sampler->has_looked = true;
 }
 
@@ -304,6 +357,26 @@ static bool wants_more(const GList *tracks)
     return false;
 }
 
+/* False if none came in time. */
+static bool receive_within(Sampler *sampler, Micros patience)
+{
+    g_autofree Probe *probe = g_async_queue_timeout_pop(sampler->results, (guint64)patience);
+    if (probe)
+        receive(sampler, probe);
+    return probe != NULL;
+}
+
+/* Each probe holds a copy of a stack, so they may not pile up. */
+static void visit_all(Sampler *sampler, const GList *tracks, Micros now)
+{
+    for (bool results_come = true; tracks; tracks = tracks->next) {
+        if (((Track *)tracks->data)->wanted)
+            visit(sampler, tracks->data, now);
+        while (results_come && sampler->n_probes_out > MAX_PROBERS)
+            results_come = receive_within(sampler, STRAGGLER_AGE);
+    }
+}
+
 /* Takes in results until the time comes. Returns false, at once, if no more samples are wanted. */
 static bool collect(Sampler *sampler, const GList *tracks, Micros until)
 {
@@ -314,11 +387,8 @@ static bool collect(Sampler *sampler, const GList *tracks, Micros until)
                 return false;
         }
         Micros left = until - g_get_monotonic_time();
-        g_autofree Probe *probe =
-            g_async_queue_timeout_pop(sampler->results, (guint64)MAX(left, 0));
-        if (!probe)
+        if (!receive_within(sampler, MAX(left, 0)))
             return wants_more(tracks);
-        receive(sampler, probe);
     }
 }
 
@@ -334,9 +404,7 @@ void sampler_take(Sampler *sampler, unsigned n_samples, Micros interval, Track *
         if (!only && tick < n_samples && tick % TICKS_PER_DISCOVERY == 0)
             discover(sampler, n_samples - tick);
         g_autoptr(GList) tracks = g_hash_table_get_values(sampler->living);
-        for (const GList *at = tracks; at; at = at->next)
-            if (((Track *)at->data)->wanted)
-                visit(sampler, at->data, now);
+        visit_all(sampler, tracks, now);
         /* Uneven, so as not to fall in step with the target. */
         Micros pause = (Micros)((double)interval * g_random_double_range(0.9, 1.1));
         if (!collect(sampler, tracks, now + pause) ||
@@ -354,14 +422,21 @@ void sampler_forget(Sampler *sampler, const Track *keep)
             track->started_late = false;
             if (track != keep)
                 forget_history(track);
-            if (track->ended && track != keep)
+            if (track->ended && track != keep) {
                 g_ptr_array_remove_index(process->tracks, t);
+                sampler->n_tracks--;
+            }
         }
         g_clear_pointer(&process->space, space_free); /* it may have loaded other code by now */
         if (!process->tracks->len)
             g_ptr_array_remove_index(sampler->processes, p);
     }
-    sampler->has_looked = false;
+    sampler->has_looked = sampler->has_overflowed = false;
+}
+
+bool sampler_has_overflowed(const Sampler *sampler)
+{
+    return sampler->has_overflowed;
 }
 
 static Judgement judge_track(const Track *track, bool heed_memory)

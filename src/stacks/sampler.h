@@ -42,8 +42,9 @@ char track_state(const Track *track);
 typedef struct Sampler Sampler;
 
 /* Covers roots, a GArray of pid_t, and their descendants, but never this process. With
- * children_only, not the roots themselves. */
-Sampler *sampler_new(const GArray *roots, bool children_only, GError **error);
+ * children_only, not the roots themselves. Refuses more threads than there is room for, with
+ * n_samples of each. It makes the stacks of all this process's later threads small. */
+Sampler *sampler_new(const GArray *roots, bool children_only, unsigned n_samples, GError **error);
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
@@ -53,6 +54,9 @@ void sampler_take(Sampler *sampler, unsigned n_samples, Micros interval, Track *
 
 /* Starts every history afresh, but for keep's, which may be NULL. Threads that ended are freed. */
 void sampler_forget(Sampler *sampler, const Track *keep);
+
+/* Whether threads that started later were left out, for lack of that room. */
+bool sampler_has_overflowed(const Sampler *sampler);
 
 /* Sets each track's judgement, and returns all tracks, in the order found. The caller frees the
  * list; the tracks are the sampler's. */

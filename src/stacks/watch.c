@@ -5,7 +5,7 @@
 
 /* A verdict overlooks a change in the first quarter of the samples, so the other three quarters
  * must span the quiet time. */
-enum { ROUNDS = 24, ROUNDS_IN_QUIET_TIME = 17, CONFIRMING_SAMPLES = 50 };
+enum { ROUNDS = 24, ROUNDS_IN_QUIET_TIME = 17, CONFIRMING_SAMPLES = WATCH_MOST_SAMPLES };
 
 #define SHORT_INTERVAL MILLISECONDS(10)
 

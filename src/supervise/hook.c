@@ -88,7 +88,7 @@ static void save(const Watch *watch, const JobReport *report)
     g_autoptr(GError) error = NULL;
     if (!watch->report_path)
         return;
-    g_autofree char *text = wishes_format_report(report, watch->report_path);
+    g_autofree char *text = report_format(report, watch->report_path);
     if (!wishes_save_report(watch->report_path, text, &error) && report->ended)
         tell("no report was saved: ", error->message);
 }
@@ -161,8 +161,7 @@ static bool start(const Hook *hook, GStrv environment)
     wishes_apply(environment, &spec, complaints);
     dprintf(STDERR_FILENO, "%s", complaints->str);
     /* The hook has counted the slots on this host, which these may not. */
-    g_unsetenv("NSLOTS");
-    g_unsetenv("SLURM_CPUS_PER_TASK");
+    grant_forget_scheduler();
 
     Job *job = job_new(&spec, &error);
     pid_t pid = job ? job_fork(job, hook->command, &error) : -1;

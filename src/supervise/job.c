@@ -23,8 +23,8 @@
 #define KILL_PATIENCE SECONDS(60)
 #define STACKS_PATIENCE SECONDS(5)
 #define DEFAULT_HANG_TIME SECONDS(600)
-
-const char *const on_hang_names[] = {"ignore", "report", "kill", NULL};
+/* The watch starts after this part of the hang time, so that a short job never pays for it. */
+enum { WATCH_DELAY_DIVISOR = 20 };
 
 struct Job {
     JobSpec spec;
@@ -204,9 +204,10 @@ void job_read_io(Job *job)
     job->report.usage.io = census_read_io(job->census);
 }
 
-GArray *job_processes(const Job *job)
+void job_signal(const Job *job, int signal_number)
 {
-    return census_walk(job->census);
+    g_autoptr(GArray) pids = census_walk(job->census);
+    pid_list_signal(pids, signal_number);
 }
 
 static bool is_ending(const Job *job)
@@ -218,10 +219,8 @@ static void warn_then_kill(Job *job)
 {
     const JobLimits *limits = &job->spec.limits;
     job->kill_time = job_age(job) + (limits->warning ? limits->grace : 0);
-    if (limits->warning) {
-        g_autoptr(GArray) pids = job_processes(job);
-        pid_list_signal(pids, limits->warning);
-    }
+    if (limits->warning)
+        job_signal(job, limits->warning);
 }
 
 void job_stop(Job *job, const char *reason)
@@ -253,7 +252,8 @@ static void act_on_hang(Job *job, const char *summary, bool wholly_stuck)
     if (should_kill && wholly_stuck) {
         job_stop(job, STOPPED_BY_HANG);
     } else {
-        job->spec.hang_time *= 2; /* so that one long hang fills no log */
+        /* So that one long hang fills no log. */
+        job->spec.hang_time = MIN(2 * job->spec.hang_time, LONGEST_HANG_TIME);
         start_sampler(job, true);
     }
 }
@@ -304,8 +304,7 @@ static void sample_stacks_now(Job *job)
     end_sampler(job, STACKS_PATIENCE);
 }
 
-/* The kernel also kills when the machine or an outer group is full, which is not the job's doing.
- */
+/* The kernel also kills when the machine or an outer group is full: not the job's doing. */
 static Breach backstop_breach(const Job *job)
 {
     const JobLimits *limits = &job->spec.limits;
@@ -345,8 +344,6 @@ static void enforce(Job *job, Micros now)
         return;
     if (job->report.breach.kind != LIMIT_MEMORY)
         sample_stacks_now(job);
-    if (job->hooks.limit_reached)
-        job->hooks.limit_reached(job, job->hooks.data);
     warn_then_kill(job);
 }
 
@@ -422,19 +419,24 @@ static bool has_processes(Job *job)
     return census_has_children(job->census);
 }
 
-/* A warned job has its whole grace, even if its first process, often a shell, dies of the warning.
- */
+/* A warned job has its whole grace, even if the warning ends its first process, often a shell. */
 static void watch(Job *job)
 {
     Micros next_sample = FIRST_SAMPLE;
+    Micros watch_time = job->spec.on_hang ? job->spec.hang_time / WATCH_DELAY_DIVISOR : NEVER;
     for (;;) {
-        await(job, MIN(next_sample, job->kill_time));
+        await(job, MIN(MIN(next_sample, watch_time), job->kill_time));
         Micros now = job_age(job);
         if (now >= job->kill_time ||
             (job->first_has_ended && (!is_ending(job) || !has_processes(job))))
             return;
         if (now >= next_sample)
             next_sample = sample(job, now);
+        if (now >= watch_time) {
+            watch_time = NEVER;
+            if (!is_ending(job))
+                start_sampler(job, true);
+        }
     }
 }
 
@@ -448,7 +450,7 @@ static void kill_all(Job *job)
 {
     Micros give_up = job_age(job) + KILL_PATIENCE;
     for (bool first_round = true; has_processes(job); first_round = false) {
-        g_autoptr(GArray) pids = job_processes(job);
+        g_autoptr(GArray) pids = census_walk(job->census);
         if (first_round && !is_ending(job))
             job->report.n_leftovers = pids->len;
         bool contained = cgroup_kill(job->cgroup);
@@ -489,8 +491,6 @@ const JobReport *job_supervise(Job *job, const JobHooks *hooks)
 {
     JobReport *report = &job->report;
     job->hooks = hooks ? *hooks : (JobHooks){0};
-    if (job->spec.on_hang)
-        start_sampler(job, true);
     watch(job);
     end_sampler(job, 0);
     if (!is_ending(job))

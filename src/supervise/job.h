@@ -35,8 +35,6 @@ pid_t job_fork(Job *job, char *const *argv, GError **error);
 typedef struct {
     /* After each sample. */
     void (*sampled)(Job *job, void *data);
-    /* When the report's breach is set, before any process has been warned or killed. */
-    void (*limit_reached)(Job *job, void *data);
     /* For a signal sent to the supervisor. Returns true to keep it from the job. */
     bool (*signalled)(Job *job, int signal_number, void *data);
     /* When the job is found to hang, with the note that has just been added to the report. */
@@ -51,8 +49,8 @@ const JobReport *job_supervise(Job *job, const JobHooks *hooks);
 JobReport *job_report(Job *job);
 /* Adds the I/O so far to the report, which takes a read for each process. */
 void job_read_io(Job *job);
-/* The job's processes, as a fresh list of pid_t that the caller frees. */
-GArray *job_processes(const Job *job);
+/* Sends a signal to every process of the job. */
+void job_signal(const Job *job, int signal_number);
 
 /* Ends the job as a limit would, warning included. The reason, a static word, becomes ended_by. */
 void job_stop(Job *job, const char *reason);

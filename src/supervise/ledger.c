@@ -24,6 +24,7 @@ enum { SWEEP_ROUNDS = 100, SWEEP_PAUSE_US = 10000 };
 struct Ledger {
     char *path;
     int fd;
+    size_t length;
 };
 
 char *ledger_job_id(void)
@@ -31,7 +32,7 @@ char *ledger_job_id(void)
     char boot[9];
     struct stat pids = {0};
     ProcStat self = {0};
-    procfs_read_at(AT_FDCWD, "/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+    procfs_boot_id(boot, sizeof boot);
     stat("/proc/self/ns/pid", &pids);
     proc_stat_read(getpid(), &self);
     return g_strdup_printf("%s%jx-%d-%" PRIu64, boot, (uintmax_t)pids.st_ino, getpid(),
@@ -161,7 +162,7 @@ Ledger *ledger_open(const char *id, GError **error)
         return NULL;
     }
     Ledger *ledger = g_new(Ledger, 1);
-    *ledger = (Ledger){g_steal_pointer(&path), fd};
+    *ledger = (Ledger){g_steal_pointer(&path), fd, 0};
     return ledger;
 }
 
@@ -174,8 +175,9 @@ void ledger_update(Ledger *ledger, const Cgroup *cgroup, const Census *census)
     if (paths->len == 0)
         census_describe(census, text);
     if (pwrite(ledger->fd, text->str, text->len, 0) < 0 ||
-        ftruncate(ledger->fd, (off_t)text->len) < 0)
+        (text->len < ledger->length && ftruncate(ledger->fd, (off_t)text->len) < 0))
         g_debug("%s: %s", ledger->path, g_strerror(errno));
+    ledger->length = text->len;
 }
 
 void ledger_close(Ledger *ledger, bool left_nothing)

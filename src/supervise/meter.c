@@ -4,7 +4,6 @@
 
 #include "base/budget.h"
 #include "base/quantity.h"
-#include "proc/procfs.h"
 
 #define SHORTEST_INTERVAL MILLISECONDS(10)
 #define USUAL_INTERVAL SECONDS(1)
@@ -13,8 +12,6 @@
 enum { TOLERANCE = 64 };
 /* How fast one CPU can fill memory, in bytes a microsecond. */
 enum { FASTEST_GROWTH = 2000 };
-
-const char *const memory_method_names[] = {"auto", "pss", "rss", NULL};
 
 struct Meter {
     const JobSpec *spec;
@@ -35,7 +32,7 @@ struct Meter {
 
     Micros reaped_cpu_time;
     uint64_t reaped_faults, reaped_most_rss;
-    uint64_t earlier_huge_bytes, most_overhead;
+    uint64_t most_overhead;
 };
 
 Meter *meter_new(const JobSpec *spec, unsigned n_cpus, const Cgroup *cgroup, Census *census,
@@ -54,7 +51,6 @@ Meter *meter_new(const JobSpec *spec, unsigned n_cpus, const Cgroup *cgroup, Cen
         .page_walks = {.share = 0.0003, .credit = MILLISECONDS(20)},
         .thread_counts = {.share = 0.00005, .credit = MILLISECONDS(3)},
         .urgent = {.share = 0.005, .credit = MILLISECONDS(50)},
-        .earlier_huge_bytes = procfs_huge_page_bytes(),
     };
     /* The cgroup gives all that limits need, so the census is then only for the report's extras. */
     if (meter->cgroup_has_memory)
@@ -263,9 +259,12 @@ void meter_reaped(Meter *meter, const struct rusage *usage)
  * seen come off it; and since each other page took a fault of its own, the faults bound it too. */
 static uint64_t process_high_water(const Meter *meter)
 {
-    uint64_t faulted = meter->reaped_faults * (uint64_t)getpagesize() +
-                       less(procfs_huge_page_bytes(), meter->earlier_huge_bytes);
-    return MIN(less(meter->reaped_most_rss, meter->totals->most_file_rss), faulted);
+    uint64_t mark = less(meter->reaped_most_rss, meter->totals->most_file_rss);
+    uint64_t faulted = meter->reaped_faults * (uint64_t)getpagesize();
+    /* Asking about huge pages is dear, and matters only if a whole one could explain the gap. */
+    if (mark >= faulted + MIB(2))
+        faulted += census_read_huge_page_bytes(meter->census);
+    return MIN(mark, faulted);
 }
 
 static uint64_t high_water(Meter *meter)

@@ -52,8 +52,12 @@ int report_exit_code(const JobReport *report)
         return report->breach.kind == LIMIT_MEMORY ? EXIT_SIGNAL_BASE + SIGKILL : EXIT_TIMED_OUT;
     if (g_strcmp0(report->stopped_by, STOPPED_BY_HANG) == 0)
         return EXIT_TIMED_OUT;
-    return WIFSIGNALED(report->wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(report->wait_status)
-                                            : WEXITSTATUS(report->wait_status);
+    return exit_code_of_status(report->wait_status);
+}
+
+bool report_needs_telling(const JobReport *report)
+{
+    return report->breach.kind || json_object_get(report->extras, "stacks");
 }
 
 static char *format_amount(LimitKind kind, uint64_t amount)
@@ -278,17 +282,20 @@ char *report_json(const JobReport *report)
     return g_strconcat(text, "\n", NULL);
 }
 
-typedef char *Form(const JobReport *report);
-
-static Form *form_for(const char *path, GError **error)
+static bool names_page(const char *path)
 {
-    g_autofree char *name = g_ascii_strdown(path, -1);
-    if (g_str_has_suffix(name, ".json"))
-        return report_json;
-    if (g_str_has_suffix(name, ".html") || g_str_has_suffix(name, ".htm"))
-        return report_html;
-    error_set(error, ERR_INVALID, "%s: a report's name must end in .json or .html", path);
-    return NULL;
+    const char *ending = strrchr(path, '.') ?: "";
+    return !g_ascii_strcasecmp(ending, ".html") || !g_ascii_strcasecmp(ending, ".htm");
+}
+
+bool report_path_has_form(const char *path)
+{
+    return names_page(path) || !g_ascii_strcasecmp(strrchr(path, '.') ?: "", ".json");
+}
+
+char *report_format(const JobReport *report, const char *path)
+{
+    return names_page(path) ? report_html(report) : report_json(report);
 }
 
 bool report_check_path(const char *path, GError **error)
@@ -297,13 +304,17 @@ bool report_check_path(const char *path, GError **error)
     g_autofree char *inside = g_strconcat(folder, "/.", NULL);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         return error_set_errno(error, EISDIR, "%s", path);
-    return form_for(path, error) && (access(inside, W_OK | X_OK) == 0 ||
-                                     error_set_errno(error, errno, "cannot write %s", path));
+    if (!report_path_has_form(path))
+        return error_set(error, ERR_INVALID, "%s: a report's name must end in .json or .html",
+                         path);
+    if (access(path, F_OK) < 0 && errno == ENAMETOOLONG)
+        return error_set_errno(error, errno, "cannot write %s", path);
+    return access(inside, W_OK | X_OK) == 0 ||
+           error_set_errno(error, errno, "cannot write %s", path);
 }
 
 bool report_save(const JobReport *report, const char *path, GError **error)
 {
-    Form *form = form_for(path, error);
-    g_autofree char *text = form ? form(report) : NULL;
-    return text && file_replace(path, text, strlen(text), 0666, error);
+    g_autofree char *text = report_format(report, path);
+    return file_replace(path, text, strlen(text), 0666, error);
 }

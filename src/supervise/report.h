@@ -48,6 +48,9 @@ void report_note(JobReport *report, const char *format, ...) G_GNUC_PRINTF(2, 3)
  * memory limit. */
 int report_exit_code(const JobReport *report);
 
+/* Whether the owner should be told without having asked: the job met a limit, or hung. */
+bool report_needs_telling(const JobReport *report);
+
 /* How the job ended, as in "exited with status 3". The caller frees this and the three forms. */
 char *report_ending(const JobReport *report);
 
@@ -55,8 +58,10 @@ char *report_summary(const JobReport *report);
 char *report_json(const JobReport *report);
 char *report_html(const JobReport *report);
 
-/* The path's ending, .json or .html, chooses the form. The first says before a job starts whether
- * the second is likely to work. */
+/* The path's ending, .json or .html, chooses the form. */
+bool report_path_has_form(const char *path);
+char *report_format(const JobReport *report, const char *path);
+/* The first says before a job starts whether the second is likely to work. */
 bool report_check_path(const char *path, GError **error);
 bool report_save(const JobReport *report, const char *path, GError **error);
 

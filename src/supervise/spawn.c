@@ -104,7 +104,7 @@ static void explain(const Spawn *plan, Failure failure, int *exit_code, GError *
         error_set_errno(error, failure.number, "%s", steps[failure.step]);
         return;
     }
-    *exit_code = failure.number == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+    *exit_code = exit_code_of_exec_failure(failure.number);
     g_autofree char *found = g_find_program_in_path(plan->argv[0]);
     if (found && failure.number == ENOENT)
         error_set(error, ERR_NOT_FOUND,

@@ -20,6 +20,13 @@ typedef enum { ON_HANG_IGNORE, ON_HANG_REPORT, ON_HANG_KILL } OnHang;
 /* Indexed by action, and ended by NULL. */
 extern const char *const on_hang_names[];
 
+/* For those two lists, and cpu_view_names. */
+bool spec_parse_choice(const char *text, const char *const *names, unsigned *choice,
+                       GError **error);
+
+#define LONGEST_JOB_TIME SECONDS(3650 * 24 * 3600)
+#define LONGEST_HANG_TIME SECONDS(30 * 24 * 3600)
+
 typedef struct {
     uint64_t memory;
     Micros wall_time, cpu_time;

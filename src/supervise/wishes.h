@@ -12,9 +12,5 @@ void wishes_apply(char **environment, JobSpec *spec, GString *complaints);
 char *wishes_report_path(char **environment, const char *folder, const char *job_name,
                          const char *default_folder);
 
-/* In two steps, so that a supervisor can give up its privileges between them. */
-char *wishes_format_report(const JobReport *report, const char *path);
+/* Takes report_format's text, so that a supervisor can give up its privileges in between. */
 bool wishes_save_report(const char *path, const char *text, GError **error);
-
-/* Whether the owner should be told without having asked: the job met a limit, or hung. */
-bool report_needs_telling(const JobReport *report);

@@ -19,7 +19,7 @@ static void spans_agree_with_a_state_for_each_task(void **state G_GNUC_UNUSED)
         for (unsigned task = 0; task <= N_TASKS; task++)
             model[task] = task_range_has(all, task) ? TASK_WAITING : 0;
         for (int change = 0; change < 8; change++) {
-            TaskRange some = {pick(random, 1, 30), pick(random, 30, N_TASKS), pick(random, 1, 3)};
+            TaskRange some = {pick(random, 1, 30), pick(random, 30, N_TASKS), pick(random, 1, 7)};
             unsigned set = pick(random, 0, 15) & ~1U, clear = pick(random, 0, 15);
             tasks_change(&tasks, some, set, clear);
             g_autofree char *text = tasks_encode(&tasks);
@@ -29,7 +29,7 @@ static void spans_agree_with_a_state_for_each_task(void **state G_GNUC_UNUSED)
                 if (model[task] && task_range_has(some, task))
                     model[task] = (model[task] & ~clear) | set;
                 model[task] *= (model[task] & (TASK_WAITING | TASK_RUNNING)) != 0;
-                assert_int_equal(tasks_change(&tasks, ONE_TASK(task), 0, 0), model[task]);
+                assert_int_equal(tasks_state_of(&tasks, task), model[task]);
             }
         }
         g_free(tasks.spans);
