@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from joblab import is_alive
-from joblab.queues import until
+from watching import wait_for
 
 pytestmark = pytest.mark.sanitized
 
@@ -117,7 +117,7 @@ def test_qstat_has_grid_engines_columns_and_says_why_a_job_waits(queue):
     assert xml.fromstring(queue.out("qstat -xml -j 1")).find(".//JB_job_number").text == "1"
     assert "waits for 1 slot; 2 of 2" in queue.out("qstat -j 2")
     assert "waits for the end of job 1" in queue.out("qstat -j 3")
-    until(lambda: re.search(r"usage         1: .* vmem=[1-9]", queue.out("qstat -j 1")))
+    wait_for("usage", lambda: re.search(r"usage         1: .* vmem=[1-9]", queue.out("qstat -j 1")))
     assert queue.json("tacet", "stacks", "--job", 1, "--samples", 2)["threads"]
     gone = queue.run("qstat -j 9")
     assert (gone.returncode, gone.stderr) == (1, "Following jobs do not exist: \n9\n")
@@ -127,8 +127,8 @@ def test_qstat_has_grid_engines_columns_and_says_why_a_job_waits(queue):
 def test_qstat_shows_the_io_of_a_job_that_still_runs(queue):
     job = queue.submit("head -c 3000000 /dev/zero >/dev/null\n"
                        "exec perl -e 'syswrite STDOUT, q(x) x 4e6; sleep 600'", "-o /dev/null")
-    until(lambda: sum(task["io_bytes"] for task in queue.json("qstat", "-j", job)[0]["running"])
-          >= 10_000_000)
+    wait_for("I/O", lambda: any(task["io_bytes"] >= 10_000_000
+                                for task in queue.json("qstat", "-j", job)[0]["running"]))
 
 
 def test_qdel_ends_every_process_and_fails_a_waiting_qsub(queue):
@@ -159,7 +159,7 @@ def test_holds_priorities_and_alterations_decide_the_order(queue):
     assert 'no job "typo"' in queue.run("qsub -verify -hold_jid typo -b y true").stderr
     assert "could not be scheduled" in queue.run("qsub -now y -b y true").stderr
     queue.open("gate")
-    until(lambda: queue.states() == [(3, "hqw")])
+    wait_for("the held job alone", lambda: queue.states() == [(3, "hqw")])
     queue.out("qrls held")
     queue.drain()
     assert queue.text("order").split() == ["up", "plain", "low", "after", "held"]
@@ -170,7 +170,7 @@ def test_arrays_keep_their_cap_and_follow_each_other_task_by_task(queue):
                  "-N first -t 1-4 -tc 1 -h")
     queue.submit("test -e $SGE_TASK_ID.done", "-t 1-4 -hold_jid_ad first -o 'out.$TASK_ID'")
     queue.out("qrls 1.1-3")
-    until(lambda: [row["tasks"] for row in queue.json("qstat")] == ["4", "4"])
+    wait_for("the last tasks", lambda: [row["tasks"] for row in queue.json("qstat")] == ["4", "4"])
     queue.out("qdel 2 -t 4; qrls 1")
     assert [record["exit_status"] for record in queue.records(1) + queue.records(2)] == [0] * 7
     assert sorted(path.name for path in queue.folder.glob("out.*")) == ["out.1", "out.2", "out.3"]

@@ -13,8 +13,9 @@ from pathlib import Path
 
 import pytest
 
-from joblab import Lab, cpu_seconds, is_alive
-from joblab.queues import Queue, until
+from joblab import Lab, is_alive
+from joblab.queues import Queue
+from watching import cpu_seconds, wait_for
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
@@ -28,10 +29,10 @@ def test_running_jobs_are_adopted_with_their_status(queue):
     early, late = queue.gated("early", then="exit 3"), queue.gated("late")
     waiter = queue.start("qsub -cwd -sync y -hold_jid late -b y exit 4")
     shepherd = parent(queue.await_start("early"))
-    until(lambda: len(queue.states()) == 3)
+    wait_for("three jobs", lambda: len(queue.states()) == 3)
     queue.kill_daemon()
     queue.open("early")
-    until(lambda: not is_alive(shepherd))
+    wait_for("the shepherd's end", lambda: not is_alive(shepherd))
     assert queue.ending(early) == (0, 3)
     queue.out("tacet queue stop")
     assert queue.states() == [(late, "r"), (3, "hqw")]
@@ -48,7 +49,7 @@ def test_a_job_whose_shepherd_is_killed_fails_unless_it_may_run_again(queue):
         shepherd = parent(queue.await_start(name))
         launcher = parent(shepherd)
         queue.lab.kill("KILL", shepherd)
-        until(lambda: not is_alive(shepherd))
+        wait_for("the shepherd's end", lambda: not is_alive(shepherd))
     queue.lab.kill("KILL", launcher)
     queue.open("again")
     assert queue.ending(once) == (19, 137)
@@ -82,7 +83,7 @@ def test_the_idle_daemon_never_wakes_and_a_shepherd_does_not_spin(queue):
         before = [path.read_text() for path in status.glob("*/schedstat")]
         time.sleep(1.2)
         return before and before == [path.read_text() for path in status.glob("*/schedstat")]
-    until(stays_asleep, patience=10)
+    wait_for("rest", stays_asleep, 10)
     assert cpu_seconds(shepherd) < 0.2
 
 

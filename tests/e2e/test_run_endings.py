@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from joblab import ROOT, become, held, is_alive, named
-from stacklab import descendants, wait_until
+from stacklab import descendants
+from watching import wait_for
 
 pytestmark = pytest.mark.sanitized
 
@@ -138,10 +139,10 @@ def test_the_next_supervisor_cleans_up_after_a_killed_one(owner, options):
         job = stack.enter_context(owner.start(*options, "--interval", "5ms", "sh", "-c",
                                               f"exec 2>/dev/null; {script}"))
         groups, members = cgroups_of(escaped(owner)), descendants(job.pid)
-        wait_until(lambda: groups or f"\n{escaped(owner)} " in notes())
+        wait_for("the note", lambda: groups or f"\n{escaped(owner)} " in notes())
         supervisor, = named("tacet-run", job.pid)
         owner.kill("KILL", supervisor)
-        wait_until(lambda: not is_alive(supervisor))
+        wait_for("the supervisor's end", lambda: not is_alive(supervisor))
         assert is_alive(escaped(owner))
 
         owner.output("true")
@@ -206,11 +207,11 @@ def test_a_report_that_cannot_be_saved_fails_the_run_and_shows_the_summary(user)
     assert result.returncode == 125 and "gone/r.json" in result.stderr and "peak" in result.stderr
 
 
-def test_a_hook_sees_the_job_alive_at_its_limit(owner):
+def test_a_hook_sees_the_job_at_each_sample(owner):
     output = subprocess.check_output(owner.as_user(owner.programs / "helpers/fork_supervisor", 500,
                                                    "sh", "-c", "sleep 99 & exec sleep 99"))
     report = json.loads(output)
-    assert (report["ended_by"], report["at_limit"], report["at_sample"]) == ("time", 2, 2)
+    assert (report["ended_by"], report["at_sample"]) == ("time", 2)
 
 
 def test_a_hook_can_stop_a_forked_job(user):

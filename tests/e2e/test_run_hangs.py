@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from joblab import is_alive, named
-from stacklab import mpi_environment, running, stacks_json, wait_until
+from stacklab import mpi_environment, running, stacks_json
+from watching import wait_for
 
 KILL_SOON = ["--on-hang", "kill", "--hang-after", "100ms", "--time", "60"]
 
@@ -103,7 +104,7 @@ def test_a_watched_job_that_ends_is_not_kept_waiting_and_gets_no_note(user):
 
 def test_the_watcher_dies_with_its_supervisor(user):
     with user.start("--on-hang", "kill", "sh", "-c", "echo ready; read x") as job:
-        wait_until(lambda: named("tacet-stacks", job.pid))
+        wait_for("the watcher", lambda: named("tacet-stacks", job.pid))
         [watcher] = named("tacet-stacks", job.pid)
         os.kill(named("tacet-run", job.pid)[0], signal.SIGKILL)
-        wait_until(lambda: not is_alive(watcher))
+        wait_for("the watcher's end", lambda: not is_alive(watcher))

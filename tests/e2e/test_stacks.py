@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from stacklab import (running, stacks, stacks_json, stacks_text, status_field, wait_until,
+from stacklab import (running, stacks, stacks_json, stacks_text, status_field,
                       wait_until_asleep, wait_until_busy, wait_until_sampling)
+from watching import wait_for
 
 SOURCES = Path(__file__).resolve().parents[1] / "hung"
 
@@ -32,7 +33,7 @@ def compile_scenes(scratch, *flags):
 def wait_for_one_of_each(pid):
     def names():
         return {path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/comm")}
-    wait_until(lambda: {"broken_push\n", "compute\n"} <= names())
+    wait_for("both threads", lambda: {"broken_push\n", "compute\n"} <= names())
     wait_until_asleep(pid)
     for task in Path(f"/proc/{pid}/task").iterdir():
         if task.name != str(pid):
@@ -142,7 +143,7 @@ def test_an_openmp_thread_that_spins_at_a_barrier_waits(build, tmp_path):
     subprocess.run(["gcc", "-O2", "-fopenmp", f"-I{SOURCES}", "-xc", "-", "-o", tmp_path / "omp"],
                    input=source, text=True, check=True)
     with running(tmp_path / "omp", env={"OMP_WAIT_POLICY": "active"}) as target:
-        wait_until(lambda: stacks_json(build, target.pid, "-n", 10)["stuck"])
+        wait_for("a hang", lambda: stacks_json(build, target.pid, "-n", 10)["stuck"])
         summary = stacks_json(build, target.pid, "-n", 20)["summary"]
     assert re.fullmatch(r"thread \d+ spins in broken_push; thread \d+ waits in \S+", summary)
 
@@ -158,8 +159,9 @@ def test_a_program_that_was_rebuilt_while_it_ran_keeps_its_names(build, tmp_path
 
 def test_a_process_whose_first_thread_has_ended(build):
     with scene(build, "first_thread_ends") as target:
-        wait_until(lambda: status_field(target.pid, "State") == "Z")
-        wait_until(lambda: stacks_json(build, target.pid, "-n", 5)["threads"][0]["cpu_percent"])
+        wait_for("a zombie", lambda: status_field(target.pid, "State") == "Z")
+        wait_for("a busy thread",
+                 lambda: stacks_json(build, target.pid, "-n", 5)["threads"][0]["cpu_percent"])
         [thread] = stacks_json(build, target.pid, "-n", 10)["threads"]
     assert (thread["verdict"], thread["where"]) == ("spinning", "broken_push")
 
@@ -204,7 +206,7 @@ def test_a_job_is_found_by_its_id_and_a_program_by_its_name(build, tmp_path, var
 def test_a_stopped_process_is_said_to_be_and_stays_so(build):
     with scene(build, "compute") as target:
         target.send_signal(signal.SIGSTOP)
-        wait_until(lambda: status_field(target.pid, "State") == "T")
+        wait_for("a stop", lambda: status_field(target.pid, "State") == "T")
         [thread] = stacks_json(build, target.pid, "-n", 3)["threads"]
         assert status_field(target.pid, "State") == "T"
     assert thread["verdict"] == "blocked" and thread["evidence"].startswith("stopped")

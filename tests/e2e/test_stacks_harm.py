@@ -10,8 +10,9 @@ import time
 
 import pytest
 
-from stacklab import (descendants, running, stacks, stacks_json, status_field, wait_until,
+from stacklab import (descendants, running, stacks, stacks_json, status_field,
                       wait_until_asleep, wait_until_busy, wait_until_sampling)
+from watching import wait_for
 
 
 def bystander(build, scene):
@@ -70,7 +71,7 @@ def test_ctrl_z_never_catches_the_sampler_holding_the_target(build):
     with bystander(build, "signals") as target, sampling(build, target.pid) as sampler:
         for _ in range(200):
             sampler.send_signal(signal.SIGTSTP)
-            wait_until(lambda: status_field(sampler.pid, "State") == "T")
+            wait_for("suspension", lambda: status_field(sampler.pid, "State") == "T")
             assert status_field(target.pid, "TracerPid") == "0"
             sampler.send_signal(signal.SIGCONT)
             time.sleep(random.uniform(0, 0.002))
@@ -114,7 +115,8 @@ def test_processes_may_come_go_and_exec_and_their_parent_sees_how_they_ended(bui
 @pytest.mark.sanitized
 def test_a_thread_in_uninterruptible_sleep_is_read_without_waiting(build):
     with running(build / "helpers/hung-threads", "uninterruptible") as target:
-        wait_until(lambda: status_field(target.pid, "State") == "D" and descendants(target.pid))
+        wait_for("deep sleep",
+                 lambda: status_field(target.pid, "State") == "D" and descendants(target.pid))
         threads = stacks_json(build, target.pid, "-n", 5)["threads"]
     [thread] = [thread for thread in threads if thread["pid"] == target.pid]
     assert (thread["verdict"], thread["call"]) == ("blocked", "vfork")

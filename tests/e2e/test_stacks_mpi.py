@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 from stacklab import (descendants, mpi_command, mpi_environment, mpi_job, running, stacks_json,
-                      stacks_text, wait_until)
+                      stacks_text)
+from watching import wait_for
 
 SWAP_SUMMARY = "rank 2 spins in broken_push; ranks 0-1,3 wait in MPI_Barrier"
 
@@ -25,7 +26,7 @@ def settle(build, pid):
     def is_steady():
         first, second = (stacks_json(build, pid, "-n", 5)["summary"] for _ in range(2))
         return first == second
-    wait_until(is_steady)
+    wait_for("steady ranks", is_steady)
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +104,7 @@ def test_a_spin_inside_the_mpi_library_is_told_from_waiting_in_it(build, tmp_pat
               build / "helpers/hung-mpi", "both_receive"]
     with running(*mpi_command(build, "both_receive", 1), ":", *broken,
                  env=mpi_environment(tmp_path)) as job:
-        wait_until(lambda: stacks_json(build, job.pid, "-n", 20)["stuck"])
+        wait_for("a hang", lambda: stacks_json(build, job.pid, "-n", 20)["stuck"])
         report = stacks_json(build, job.pid, "-n", 30)
     assert report["summary"] == "rank 1 spins in broken_push; rank 0 waits in MPI_Init"
     assert "PMPI_Init" in main_threads(report)[1]["stacks"][0]["frames"]

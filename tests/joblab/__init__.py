@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import subprocess
-import time
 from pathlib import Path
 from typing import Any, Iterator, Optional
 
@@ -37,11 +36,6 @@ def stage(build: Path, folder: Path) -> Path:
         (folder / name).chmod(0o755)
     folder.chmod(0o755)
     return folder
-
-
-def cpu_seconds(pid: int) -> float:
-    """To the nanosecond, for all its threads. The clock's id is clock_getcpuclockid's."""
-    return time.clock_gettime(~pid << 3 | 2)
 
 
 def named(name: str, root: int) -> list[int]:

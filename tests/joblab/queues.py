@@ -4,19 +4,20 @@ import json
 import shlex
 import shutil
 import subprocess
-import time
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Any, Optional
 
 from joblab import Lab, is_alive
 from stacklab import Json, Word
+from watching import wait_for
 
 Result = subprocess.CompletedProcess[str]
 
 
 def stage_queue(build: Path, folder: Path) -> None:
     """Adds the queue and the scheduler hooks to the programs that joblab.stage has copied."""
-    for name in ["bin/tacet-execd", "bin/tacet-queue", "bin/tacet-starter", "lib/spank_tacet.so"]:
+    for name in ["bin/tacet-execd", "bin/tacet-shepherd", "bin/tacet-queue", "bin/tacet-starter",
+                 "lib/spank_tacet.so"]:
         shutil.copy(build / name, folder / name)
         (folder / name).chmod(0o755)
     (folder / "bin/sge").mkdir()
@@ -24,14 +25,6 @@ def stage_queue(build: Path, folder: Path) -> None:
     for link in (build / "bin/sge").iterdir():
         (folder / "bin/sge" / link.name).symlink_to("../tacet-queue")
         (folder / f"bin/tacet-{link.name}").symlink_to("tacet-queue")
-
-
-def until(condition: Callable[[], Any], patience: float = 60) -> Any:
-    deadline = time.monotonic() + patience
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
-    return value
 
 
 class Queue:
@@ -68,7 +61,7 @@ class Queue:
 
     def await_start(self, name: str) -> int:
         path = self.folder / f"{name}.up"
-        return int(until(lambda: path.exists() and path.read_text()))
+        return int(wait_for("the job's start", lambda: path.exists() and path.read_text()))
 
     def open(self, name: str) -> None:
         (self.folder / f"{name}.go").touch()
@@ -80,11 +73,11 @@ class Queue:
         return [(row["id"], row["state"]) for row in self.json("qstat", "-u", "*")]
 
     def drain(self) -> None:
-        until(lambda: not self.states())
+        wait_for("an empty queue", lambda: not self.states())
 
     def records(self, job: int) -> list[Json]:
         """The job's accounting, as soon as it has left the queue."""
-        until(lambda: job not in dict(self.states()))
+        wait_for("the job's end", lambda: job not in dict(self.states()))
         records: list[Json] = self.json("qacct", "-j", job)
         return records
 
@@ -101,7 +94,7 @@ class Queue:
     def kill_daemon(self) -> None:
         pid = self.pid()
         self.lab.kill("KILL", pid)
-        until(lambda: not is_alive(pid))
+        wait_for("the daemon's death", lambda: not is_alive(pid))
 
     def close(self) -> None:
         self.run("qdel -f -u '*'")

@@ -11,9 +11,10 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Callable, NamedTuple, Optional, Sequence, Union
+from typing import IO, Any, NamedTuple, Optional, Sequence, Union
 
 from lab.topologies import generate
+from watching import cpu_seconds as cpu_seconds, wait_for as wait_for
 
 Json = dict[str, Any]
 Word = Union[str, int, Path]
@@ -26,19 +27,6 @@ OPENSM = Path(__file__).resolve().parents[2] / "build/peers/usr/sbin/opensm"
 SANITIZER_SUPPRESSIONS = {"ASAN": "interceptor_via_lib:libumad2sim.so",
                           "LSAN": "leak:libumad2sim.so",
                           "TSAN": "race:libumad2sim.so"}
-
-
-def wait_for(what: str, holds: Callable[[], object], seconds: float = 30) -> None:
-    deadline = time.monotonic() + seconds
-    while not holds():
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"{what}: not within {seconds} s")
-        time.sleep(0.003)
-
-
-def cpu_seconds(pid: int) -> float:
-    """Of the whole process, threads that have ended included."""
-    return time.clock_gettime((~pid << 3) | 2)
 
 
 def simulator_library() -> Path:

@@ -5,9 +5,10 @@ import json
 import os
 import signal
 import subprocess
-import time
 from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence, Union
+from typing import Any, Iterator, Sequence, Union
+
+from watching import wait_for
 
 Word = Union[str, int, Path]
 Json = dict[str, Any]
@@ -32,14 +33,6 @@ def words(command: Sequence[Word]) -> list[str]:
     return [str(word) for word in command]
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 30) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError("the condition never came true")
-        time.sleep(0.005)
-
-
 def descendants(pid: int) -> list[int]:
     found = []
     for listing in Path(f"/proc/{pid}/task").glob("*/children"):
@@ -55,7 +48,7 @@ def status_field(tid: int, name: str) -> str:
 
 
 def wait_until_asleep(tid: int) -> None:
-    wait_until(lambda: status_field(tid, "State") == "S")
+    wait_for("a sleep", lambda: status_field(tid, "State") == "S")
 
 
 def wait_until_busy(tid: int) -> None:
@@ -63,12 +56,12 @@ def wait_until_busy(tid: int) -> None:
     def cpu_nanoseconds() -> int:
         return int(Path(f"/proc/{tid}/schedstat").read_text().split()[0])
     enough = cpu_nanoseconds() + 10_000_000
-    wait_until(lambda: cpu_nanoseconds() > enough)
+    wait_for("a busy loop", lambda: cpu_nanoseconds() > enough)
 
 
 def wait_until_sampling(sampler: int) -> None:
     """It starts a thread for its first probe."""
-    wait_until(lambda: int(status_field(sampler, "Threads")) > 1)
+    wait_for("a probe", lambda: int(status_field(sampler, "Threads")) > 1)
 
 
 @contextlib.contextmanager
