@@ -13,12 +13,14 @@
 
 static bool read_stream(FILE *stream, GString *text, size_t max_bytes, GError **error)
 {
+    struct stat file;
+    size_t known = fstat(fileno(stream), &file) == 0 ? (size_t)file.st_size : 0;
     char chunk[16384];
     for (size_t n; (n = fread(chunk, 1, sizeof chunk, stream)) > 0;) {
         if (memchr(chunk, 0, n))
             return error_set(error, ERR_INVALID,
                              "holds NUL bytes, so it is binary or UTF-16; save it as UTF-8 text");
-        if (text->len + n > max_bytes)
+        if (MAX(known, text->len + n) > max_bytes)
             return error_set(error, ERR_LIMIT, "longer than the limit of %zu bytes", max_bytes);
         g_string_append_len(text, chunk, (gssize)n);
     }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "cmd/version.h"
@@ -158,8 +159,9 @@ static bool write_report(const Options *options, const Report *report, GError **
 
     g_autoptr(GString) path = g_string_new(options->output ?: "standard output");
     g_string_replace(path, "%h", g_get_host_name(), 0);
-    bool written = (!options->output || freopen(path->str, "w", stdout)) &&
-                   fwrite(out->str, 1, out->len, stdout) == out->len && fflush(stdout) == 0;
+    if (options->output)
+        return file_write_output(path->str, out->str, out->len, 0666, error);
+    bool written = fwrite(out->str, 1, out->len, stdout) == out->len && fflush(stdout) == 0;
     return written || error_set_errno(error, errno, "cannot write to %s", path->str);
 }
 

@@ -9,6 +9,7 @@
 /* A pipe or terminal that polls as writable takes this much without blocking. Its descriptor is
  * shared with other programs, so we may not make it non-blocking. */
 enum { SAFE_WRITE = 128 };
+enum { MOST_WORDS = 200000 };
 
 struct Session {
     SessionSetup setup;
@@ -57,9 +58,20 @@ static void deliver(void *data, const Reply *reply)
     watch(session, session->setup.out_fd, G_IO_OUT, on_writable);
 }
 
+/* Parsed, a short value takes some forty times its length. */
+static size_t count_json_values(const char *line)
+{
+    size_t count = 0;
+    for (bool quoted = false; *line; line += *line == '\\' && line[1] ? 2 : 1) {
+        quoted ^= *line == '"';
+        count += !quoted && strchr(",[{", *line);
+    }
+    return count;
+}
+
 static char **words_from_json(const char *line)
 {
-    json_auto_t *array = json_loads(line, 0, NULL);
+    json_auto_t *array = count_json_values(line) <= MOST_WORDS ? json_loads(line, 0, NULL) : NULL;
     g_auto(GStrv) words = g_new0(char *, json_array_size(array) + 1);
     for (size_t i = 0; i < json_array_size(array); i++)
         if (!(words[i] = g_strdup(json_string_value(json_array_get(array, i)))))
@@ -86,7 +98,7 @@ static void run_line(Session *session, char *line)
     if (words)
         command_run(session->setup.table, words, reply);
     else
-        reply_fail(reply, "cannot split that line into words");
+        reply_fail(reply, "cannot split that line into words, or there are over %d", MOST_WORDS);
 }
 
 static gboolean end(Session *session)

@@ -316,5 +316,5 @@ bool report_check_path(const char *path, GError **error)
 bool report_save(const JobReport *report, const char *path, GError **error)
 {
     g_autofree char *text = report_format(report, path);
-    return file_replace(path, text, strlen(text), 0666, error);
+    return file_write_output(path, text, strlen(text), 0666, error);
 }

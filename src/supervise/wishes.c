@@ -53,5 +53,5 @@ bool wishes_save_report(const char *path, const char *text, GError **error)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
-    return file_replace(path, text, strlen(text), 0666, error);
+    return file_write_output(path, text, strlen(text), 0666, error);
 }

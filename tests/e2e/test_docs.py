@@ -18,6 +18,7 @@ RUN_ELSEWHERE = {
     r"(sudo )?(cmake --install|apt install)": "scripts/test-install",
     r"(sudo )?systemctl": "tests/install/try-units",
     r"scripts/fuzz": "scripts/test",
+    r"srun|mpirun|tacet stacks (\$\(pidof|--merge stacks)": "tests/e2e/test_schedulers.py",
     r"bench/": "bench/all",
 }
 

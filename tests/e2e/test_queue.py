@@ -60,6 +60,17 @@ def test_the_command_line_beats_directives_and_those_beat_the_defaults(queue):
     assert shown["hard resource_list"] == "h_rt=6,mem_free=2G"
 
 
+def test_options_can_come_from_a_pipe(queue):
+    queue.out("echo -N piped -h | qsub -@ /dev/stdin -b y true")
+    queue.out("echo -P changed | qalter -@ /dev/stdin piped")
+    assert queue.json("qstat", "-j", "piped")[0]["project"] == "changed"
+
+
+def test_a_dollar_in_a_name_is_not_expanded_again(queue):
+    queue.out("qsub -cwd -sync y -N 'a$HOSTNAME' -o '$JOB_NAME.$JOB_ID' -b y true")
+    assert queue.text("a$HOSTNAME.1") == ""
+
+
 @pytest.mark.parametrize("options, status, cause", [
     ("-pe smp 3 -b y true", 1, "3 slots can never be granted"),
     ("-pe smp 2 -l h_vmem=3G -b y true", 1, "h_vmem is for each slot"),

@@ -63,14 +63,55 @@ def test_the_daemon_is_found_after_its_socket_has_been_removed(queue):
     assert queue.out("TACET_RUN_DIR=$PWD/other qstat").count("hqw") == 1
 
 
+def store_of(queue):
+    """Once its daemon has gone."""
+    queue.out("chmod -R a+rwX state")
+    return contextlib.closing(sqlite3.connect(next(queue.folder.glob("state/*/*/jobs.db")),
+                                              isolation_level=None))
+
+
 def test_a_store_from_a_newer_version_is_left_alone(user):
     queue = Queue(user)
-    queue.out("qstat")
     queue.close()
-    queue.out("chmod -R a+rwX state")
-    with contextlib.closing(sqlite3.connect(next(queue.folder.glob("state/*/*/jobs.db")))) as store:
+    with store_of(queue) as store:
         store.execute("PRAGMA user_version = 2")
     assert "format 2, from a newer tacet" in queue.run("qstat").stderr
+
+
+def test_a_store_that_cannot_be_opened_is_named(user):
+    queue = Queue(user)
+    queue.close()
+    queue.out("cd state/*/private; rm jobs.db; mkdir jobs.db")
+    assert "/private/jobs.db: Is a directory" in queue.run("qstat").stderr
+
+
+def test_the_daemon_waits_for_a_reader_of_its_store(queue):
+    job = queue.submit("true", "-h")
+    queue.out("tacet queue stop")
+    with store_of(queue) as store:
+        store.execute("PRAGMA locking_mode = EXCLUSIVE")
+        store.execute("SELECT * FROM job").fetchall()
+        listing = queue.start("qstat")
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            listing.wait(0.3)
+    assert listing.communicate(timeout=60)[0].splitlines()[2].split()[0] == str(job)
+
+
+@pytest.mark.sanitized
+def test_records_that_a_power_cut_took_from_the_accounting_file_come_back(queue):
+    def has_kept_three():
+        """A daemon that is slow to be killed has synced the file, and keeps none."""
+        queue.out("pid=$(qhost --json | tr -d , | awk '/pid/ { print $2 }'); rm -f state/*/*/*/acc*"
+                  "; qsub -cwd -sync y -t 1-3 -b y true; kill -KILL $pid"
+                  "; while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.01; done")
+        with store_of(queue) as store:
+            return store.execute("UPDATE unsynced SET boot = 'another'").rowcount == 3
+    wait_for("three unsynced lines", has_kept_three)
+    queue.out("truncate -s -330 state/*/default/common/accounting")
+    assert sorted(record["taskid"] for record in queue.json("qacct")) == [1, 2, 3]
+    queue.out("tacet queue stop")
+    with store_of(queue) as store:
+        assert not store.execute("SELECT * FROM unsynced").fetchall()
 
 
 def test_the_idle_daemon_never_wakes_and_a_shepherd_does_not_spin(queue):

@@ -3,11 +3,13 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 
 import pytest
 
 from joblab import NOBODY, ROOT, become
+from test_docs import commands_of
 
 pytestmark = [pytest.mark.heavy,
               pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")]
@@ -129,3 +131,25 @@ def test_under_slurm(user):
         assert (report(user, name)["exit_code"], len(report(user, name)["cpus"])) == (3, 1)
     assert text(user, "mpirun.out").startswith("sum 3\nsum 3\n")
     assert text(user, "signals.out") == text(user, "step.out") == "warned\n"
+
+
+HUNG_JOB = """
+PATH={bin}:$PATH; echo localhost >hosts
+JOB=$(sbatch --parsable -n2 -o ring.out --wrap 'mpirun ./ring both_receive')
+for i in $(seq 600); do [ "$(grep -sc ready ring.out)" = 2 ] && break; sleep 0.1; done
+"""
+
+
+def test_the_manuals_commands_for_a_hung_job(user, build):
+    shutil.copy(build / "helpers/hung-mpi", user.scratch / "ring")
+    commands = [line for line in commands_of(ROOT / "docs/hung-jobs.md") if "prog" not in line
+                and "$!" not in line]
+    look = "{line} >{i} || echo failed={i}; cp stacks.*.json {i}.json\n"
+    found = run_under(user, "with-slurm", "SLURM_PLUGSTACK=",
+                      HUNG_JOB.format(bin=user.programs / "bin")
+                      + "".join(look.format(line=line, i=i) for i, line in enumerate(commands))
+                      + "scancel $JOB")
+    summary = "ranks 0-1 wait in MPI_Recv"
+    assert found == {} and len(commands) == 4
+    for name in ["0", "1.json", "2.json", "job.svg"]:
+        assert summary in text(user, name)

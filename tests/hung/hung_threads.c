@@ -204,6 +204,20 @@ static void stale_stack(void)
     say("woke");
 }
 
+FUNCTION void descend(int levels)
+{
+    if (levels > 0)
+        descend(levels - 1);
+    else
+        wait_for_ever();
+    say("woke");
+}
+
+static void deep_stack(void)
+{
+    descend(100000);
+}
+
 int main(int argc, char **argv)
 {
     static const Scene scenes[] = {
@@ -224,6 +238,7 @@ int main(int argc, char **argv)
         SCENE(send_zeros),
         SCENE(uninterruptible),
         SCENE(stale_stack),
+        SCENE(deep_stack),
         SCENE(long_system_calls),
         SCENE(sleep_inlined),
         SCENE(compute_until_input),

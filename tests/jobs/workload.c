@@ -235,6 +235,12 @@ static void idle_threads(void)
     spin(NULL);
 }
 
+static void sleepers(void)
+{
+    start_threads(sleep_on);
+    rest();
+}
+
 /* The first thread ends, and the process lives on in the others. */
 static void headless(void)
 {
@@ -272,6 +278,7 @@ int main(int argc, char **argv)
         {"busy-threads", busy_threads},
         {"burn", burn},
         {"idle-threads", idle_threads},
+        {"sleepers", sleepers},
     };
     for (size_t i = 0; argc == 4 && i < sizeof modes / sizeof *modes; i++)
         if (strcmp(argv[1], modes[i].name) == 0) {
