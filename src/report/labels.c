@@ -2,11 +2,16 @@
 
 #include <string.h>
 
-/* "MF0;core1:CS8500/L12/U1", as managed switches describe themselves, becomes "core1/L12". */
+/* "MF0;core1:CS8500/L12/U1", as managed switches describe themselves, becomes "core1/L12". Some
+ * directors put their GUID in the middle. */
 static char *without_padding(const char *description)
 {
     const char *name = g_str_has_prefix(description, "MF0;") ? description + strlen("MF0;") : NULL;
     const char *model = name ? strrchr(name, ':') : NULL;
+    const char *guid = strstr(description, " GUID=");
+    if (guid)
+        return g_strdup_printf("%.*s%s", (int)(guid - description), description,
+                               strchrnul(guid + 1, ' '));
     if (!model)
         return g_strstrip(g_strdup(description));
     const char *slot = strchrnul(model, '/');

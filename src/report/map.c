@@ -5,8 +5,8 @@
 #include "report/labels.h"
 #include "report/stacking.h"
 
-enum { LONGEST_LABEL = 20, SWITCH_HEIGHT = 16, HOSTS_WIDTH = 24, MARGIN = 50, STACK_GAP = 14 };
-enum { GRID_GAP = 64 };
+enum { LONGEST_LABEL = 22, SWITCH_HEIGHT = 16, HOSTS_WIDTH = 24, MARGIN = 50, STACK_GAP = 14 };
+enum { GRID_GAP = 64, LEAST_ROW_GAP = 120 };
 #define CHARACTER_WIDTH (0.61 * MAP_FONT_SIZE)
 
 typedef struct {
@@ -75,7 +75,8 @@ static void place_in_rows(Placer *placer)
             stack_box(map, i)->x = width * ((double)(i - first) + 0.5) / (double)(end - first);
             stack_box(map, i)->y = y + (first ? 0 : height - stack_box(map, i)->height);
         }
-        y += height + CLAMP(width / 3 / MAX(map->n_rows - 1, 1), 120, 480);
+        double room = CLAMP(width / 3 / MAX(map->n_rows - 1, 1), LEAST_ROW_GAP, 4 * LEAST_ROW_GAP);
+        y += height + (end - first > 1 ? room : LEAST_ROW_GAP / 2.0);
     }
 }
 

@@ -7,7 +7,7 @@
 #include "report/lattice.h"
 #include "route/levels.h"
 
-enum { MOST_UNSTACKED = 20, STACKS_IN_A_ROW = 10, ORDERING_ROUNDS = 6 };
+enum { MOST_UNSTACKED = 20, STACKS_IN_A_ROW = 10, WIDEST_ROW = 26, ORDERING_ROUNDS = 6 };
 
 typedef struct {
     uint32_t n;
@@ -126,20 +126,24 @@ static unsigned cut_evenly(Stacker *stacker, const NodeId *switches, uint32_t co
     return from.column + n_stacks;
 }
 
-/* A row in which too few switches are alike is cut as it stands. */
+/* A row in which too few switches are alike is cut as it stands. In one that is too wide to read,
+ * neighbouring groups share a stack. */
 static void cut_row(Stacker *stacker, uint32_t first, uint32_t end, unsigned row)
 {
     uint32_t count = end - first, at = first;
     uint32_t tallest = count <= MOST_UNSTACKED ? 1 : (count - 1) / STACKS_IN_A_ROW + 1;
     g_autofree NodeId *as_it_stands = g_memdup2(stacker->order + first, count * sizeof(NodeId));
-    for (unsigned column = 0; at < end && column < 2.2 * sqrt(count);) {
+    unsigned column = 0;
+    while (at < end && column < 3 * sqrt(count)) {
         uint32_t next = gather_alike(stacker, at, end);
         column = cut_evenly(stacker, stacker->order + at, next - at, tallest,
                             (Stacked){row, column, NO_ID});
         at = next;
     }
     if (at < end)
-        cut_evenly(stacker, as_it_stands, count, tallest, (Stacked){row, 0, NO_ID});
+        column = cut_evenly(stacker, as_it_stands, count, tallest, (Stacked){row, 0, NO_ID});
+    for (uint32_t i = 0; i < count; i++)
+        stacker->stacked[as_it_stands[i]].column /= (column - 1) / WIDEST_ROW + 1;
 }
 
 static void stack_tree(Stacker *stacker)
