@@ -9,6 +9,7 @@
 #include "base/file.h"
 
 #define UTF8_BOM "\xef\xbb\xbf"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 typedef struct {
     DumpLine *take;
@@ -16,6 +17,25 @@ typedef struct {
     Lines lines;
     char text[DUMP_MAX_LINE + 1];
 } Reader;
+
+void capture_tidy(char *text)
+{
+    if (!strchr(text, '\x1b') && !strstr(text, NO_BREAK_SPACE))
+        return;
+    char *kept = text;
+    for (const char *at = text; *at;) {
+        if (at[0] == '\x1b' && at[1] == '[') {
+            at += 2 + strspn(at + 2, "0123456789;?");
+            at += g_ascii_isalpha(*at);
+        } else if (at[0] == NO_BREAK_SPACE[0] && at[1] == NO_BREAK_SPACE[1]) {
+            *kept++ = ' ';
+            at += 2;
+        } else {
+            *kept++ = *at++;
+        }
+    }
+    *kept = 0;
+}
 
 /* A CR at the very end may have its LF still to come. */
 static size_t whole_lines(const char *text, size_t length)
@@ -30,6 +50,7 @@ static bool take_lines(Reader *reader, size_t length, GError **error)
 {
     char beyond = reader->text[length];
     reader->text[length] = 0;
+    capture_tidy(reader->text);
     reader->lines.rest = reader->text;
     if (!reader->lines.number && g_str_has_prefix(reader->text, UTF8_BOM))
         reader->lines.rest += strlen(UTF8_BOM);

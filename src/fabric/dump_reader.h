@@ -14,6 +14,9 @@ typedef bool DumpLine(void *data, const char *line, GError **error);
 /* "-" is standard input. Errors get the file's name and the line's number in front. */
 bool dump_read_lines(const char *path, DumpLine *take, void *data, GError **error);
 
+/* Takes out what a terminal's log or a web page adds: escape sequences and no-break spaces. */
+void capture_tidy(char *text);
+
 /* Skips blanks, reads a number ("0x" first if base is 16), and moves *at past it. */
 static inline bool dump_take_number(const char **at, unsigned base, uint64_t *number)
 {

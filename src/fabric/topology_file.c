@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "fabric/dump_reader.h"
 #include "fabric/node_names.h"
 
 /* Nodes of the short form have no GUID of their own. */
@@ -263,13 +264,9 @@ static void read_announcement(Node *node, char *line)
         node->guid = value;
 }
 
-/* Takes off what a terminal, a mail's quoting or a parallel shell puts before a line. */
+/* Takes off what a mail's quoting or a parallel shell puts before a line. */
 static char *without_prefix(char *line)
 {
-    while (line[0] == '\x1b' && line[1] == '[') {
-        line += 2 + strspn(line + 2, "0123456789;?");
-        line += *line != 0;
-    }
     line += strspn(line, "> \t");
     char *end = line + strcspn(line, " \t\"#:");
     return end[0] == ':' && g_ascii_isspace(end[1]) ? skip_blanks(end + 1) : line;
@@ -381,6 +378,7 @@ static bool check_port_guids(Reader *reader, const Snapshot *snap, GError **erro
 
 static Snapshot *read_all(Reader *reader, char *text, GError **error)
 {
+    capture_tidy(text);
     Lines lines = {.rest = text};
     for (char *line; (line = lines_next(&lines));) {
         reader->line = lines.number;
@@ -418,6 +416,6 @@ Snapshot *topology_file_read(const char *path, GError **error)
     Reader reader = {records, cables, record_by_id, .descriptions = descriptions};
     Snapshot *snap = read_all(&reader, text, error);
     if (!snap)
-        g_prefix_error(error, "%s:%u: ", path, reader.line);
+        g_prefix_error(error, "%s:%u: ", path, MAX(reader.line, 1));
     return snap;
 }

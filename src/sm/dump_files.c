@@ -8,7 +8,7 @@
 #include "sa/groups.h"
 
 enum { LOG_ROUTING = 0x40, NICENESS = 10 };
-#define CPU_SHARE 0.05
+#define CPU_SHARE 0.01
 #define CPU_CREDIT MILLISECONDS(500)
 
 typedef struct {

@@ -3,17 +3,17 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from joblab import ROOT, become
 from lab import OPENSM, Manager, wait_for
 from lab.topologies import generate
 
 IBDMCHK = OPENSM.parents[1] / "bin/ibdmchk"
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/fat-tree.net"
-HOSTILE = '<script>&"\'{} LID:1\\\x1b[2J\udcff\uffff]]>\u202e=,#'
+EXAMPLE = ROOT / "examples/fat-tree.net"
+HOSTILE = '<script>&"\'{} LID:1\\\x1b]0;x\x07\x1b[2J\udcff\uffff]]>\u202e=,#'
 
 
 @pytest.fixture
@@ -246,3 +246,29 @@ def test_the_saved_topology_is_the_fabric_to_ibsim_too(ibsim):
     fabric = ibsim("tree3 4 3 --cut 0.1 --scramble")
     text = Manager(fabric).up().command("topology").stdout
     assert scan(ibsim(text)) == scan(fabric)
+
+
+RESTART_SLURM = """
+cp topology.conf $SLURM_DIR
+printf 'TopologyPlugin=topology/tree\\nNodeName=node[00001-00035] NodeAddr=node1' >>$SLURM_CONF
+echo " State=FUTURE" >>$SLURM_CONF
+scontrol shutdown slurmctld
+while [ -s $SLURM_DIR/slurmctld.pid ]; do sleep 0.05; done
+slurmctld -D -c -f $SLURM_CONF >log 2>&1 &
+until scontrol show topology; do sleep 0.1; done
+"""
+
+
+@pytest.mark.heavy
+def test_slurm_reads_its_topology_file(route, tmp_path):
+    as_root = become("root")
+    if as_root is None:
+        pytest.skip("needs root, or sudo without a password")
+    text = generate("tree3", "6", "4", "--cut", "0.05").replace("node00000", "node1")
+    route("-", "--slurm", "topology.conf", input=text)
+    shown = subprocess.run([*as_root, ROOT / "tests/peers/with-slurm", "bash", "-c",
+                                             RESTART_SLURM], cwd=tmp_path, capture_output=True,
+                           text=True, timeout=60).stdout
+    assert shown.count("SwitchName=") == (tmp_path / "topology.conf").read_text().count("SwitchName")
+    assert re.search(r"Level=[23] \S+ Nodes=node\[1,00001-00035\]", shown), shown
+    assert not re.search("TOPOLOGY: warning|Invalid hostnames", (tmp_path / "log").read_text())

@@ -29,7 +29,7 @@ TEST(every_kind_of_dump_gives_the_same_table)
         "  Lid  Out   Destination\r\n0x0001 000 : (x)\r\n0x0002 255 : (illegal port)\r\n0x0003 017 "
         ": (x)\r\n"
         "Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid 0x10 (a):\r\n0xc000  x x",
-        "osm_ucast_mgr_dump_ucast_routes: Switch 0x10\nLID : Port : Hops : Optimal\n"
+        "osm_ucast_mgr_dump_ucast_routes: Switch\xc2\xa0\x1b[1m0x10\x1b[0m\nLID : Port : Hops : Optimal\n"
         "0x0001 : 000  : 00   : yes\n0x0002 : UNREACHABLE\n0x0003 : 017  : 02   : yes\n",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(dumps); i++) {
@@ -45,7 +45,7 @@ TEST(lines_are_counted_rightly_wherever_a_read_ends)
         g_autoptr(GString) text = g_string_new(NULL);
         g_string_printf(text, "Unicast guid 0x10%*s\r\n", (int)padding, "");
         for (int i = 0; i < 20000; i++)
-            g_string_append(text, "0x0001 001\r\n");
+            g_string_append(text, "0x0001 255\r\n");
         g_autoptr(GError) error = NULL;
         assert_null(read_dump(g_string_append(text, "0x0002 one")->str, &error));
         assert_error(error, ":20002: expected a port number");
@@ -59,6 +59,7 @@ TEST(a_broken_dump_is_refused)
         {"Unicast guid 0x10\n0xc000 001\n", ":2: LIDs end at 0xbfff"},
         {"Unicast guid 0x10\n0x0001 256\n", ":2: LIDs end at 0xbfff, and ports at 255"},
         {"Unicast guid 0x10\nUnicast guid 0x10\n", ":2: a second table"},
+        {"Unicast guid 0x10\n0x0001 001\n0x0001 002\n", ":3: a second entry"},
         {"Unicast lids of switch\n", ":1: expected the switch's"},
         {"0x0001 001\n", "holds no table"},
         {endless, "longer than the limit of 65536 bytes"},
