@@ -100,8 +100,13 @@ bool clock_step(Clock *clock, Micros limit)
     g_assert(!clock->source);
     if (fire_one(clock, limit))
         return true;
-    clock->virtual_now = MAX(clock->virtual_now, limit);
+    clock_skip(clock, limit);
     return false;
+}
+
+void clock_skip(Clock *clock, Micros to)
+{
+    clock->virtual_now = MAX(clock->virtual_now, to);
 }
 
 Micros clock_next_due(const Clock *clock)

@@ -39,6 +39,8 @@ Micros clock_now(const Clock *clock);
 /* Virtual clocks only. Fires the next timer and returns true if one is due by the time limit;
  * otherwise moves the time to limit. */
 bool clock_step(Clock *clock, Micros limit);
+/* Virtual clocks only. Moves the time on and fires nothing, as in a process that is frozen. */
+void clock_skip(Clock *clock, Micros to);
 /* When the next timer is due; G_MAXINT64 if none is running. */
 Micros clock_next_due(const Clock *clock);
 

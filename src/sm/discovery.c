@@ -25,7 +25,7 @@ void discovery_forget(Discovery *discovery)
 void discovery_begin(Discovery *discovery, Look look)
 {
     discovery->look = look;
-    discovery->own_port_is_silent = false;
+    discovery->own_port_is_silent = discovery->has_left_news = false;
     discovery->number++;
     discovery->first_round = discovery->round + 1;
     troubles_retry_due(&discovery->subnet->troubles);
@@ -70,11 +70,24 @@ bool discovery_next_round(Discovery *discovery)
     return false;
 }
 
-bool discovery_may_take_news(const Discovery *discovery, const Device *device)
+bool discovery_may_take_news(Discovery *discovery, const Device *device)
 {
     Gate gate = discovery->fence->gate;
-    return gate == FENCE_OPEN ||
-           (gate == FENCE_AJAR && get16(device->switch_info, SWITCH_LFT_TOP) == 0);
+    bool is_ours = gate == FENCE_OPEN && device->ports[0].is_read && !discovery->has_left_news;
+    bool may = is_ours || (gate != FENCE_SHUT && get16(device->switch_info, SWITCH_LFT_TOP) == 0);
+    discovery->has_left_news |= !may;
+    return may;
+}
+
+bool discovery_saw_intruder(const Discovery *discovery, Lid own_lid)
+{
+    for_each_device (device, &discovery->subnet->inventory) {
+        const DevicePort *port = device->ports;
+        if (device_is_switch(device) && port->is_configured &&
+            get16(port->info, PORT_SM_LID) != own_lid)
+            return true;
+    }
+    return false;
 }
 
 bool discovery_is_unfinished(const Discovery *discovery)

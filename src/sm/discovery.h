@@ -18,6 +18,7 @@ typedef struct {
     Subnet *subnet;
     const Fence *fence;
     Look look;
+    bool has_left_news; /* on some switch, for a later discovery to take */
     uint32_t number, first_round, round;
     bool own_port_is_silent;
     GPtrArray *claimants; /* ports with a claim */
@@ -32,12 +33,15 @@ void discovery_begin(Discovery *discovery, Look look);
 /* Call it again each time that the subnet's batch is done, until it returns false. */
 bool discovery_next_round(Discovery *discovery);
 
-/* The change bit belongs to the master, but a switch that has had none has nobody to rob. */
-bool discovery_may_take_news(const Discovery *discovery, const Device *device);
+/* Whether to clear the switch's change bit, which belongs to its master. A switch that has had
+ * none has nobody to rob; one that we find configured may have another. */
+bool discovery_may_take_news(Discovery *discovery, const Device *device);
+/* Whether a switch that we configured names another manager's LID than this one. */
+bool discovery_saw_intruder(const Discovery *discovery, Lid own_lid);
 
 /* Whether switches are left that should be looked at again soon. */
 bool discovery_is_unfinished(const Discovery *discovery);
-/* For a new master: makes suspects of the switches whose news it could not yet take. */
+/* Makes suspects of the switches whose news it has left. */
 void discovery_doubt_unacknowledged(Discovery *discovery);
 /* Likewise for the links that are not Active, which the last master may have gone on to configure
  * after we had read them. */

@@ -74,6 +74,8 @@ void election_enter(Election *election, SmState state)
     election->sleep = AWAKE;
     election->was_contested = false;
     election->contested_with = GUID_NONE;
+    election->stranger = NO_STRANGER;
+    g_array_set_size(election->askers, 0);
     election->handover.next_offer_at = 0;
     election->fence.was_passed_ajar = false;
     watch_stop(&election->watch);
@@ -134,6 +136,7 @@ void election_init(Election *election, Subnet *subnet, Transport *transport,
                            listener,
                            data,
                            .rivals = g_array_new(FALSE, FALSE, sizeof(Rival)),
+                           .askers = g_array_new(FALSE, FALSE, sizeof(Guid)),
                            .errands.done = do_nothing};
     fence_init(&election->fence, transport, subnet->clock, on_stalled, election);
     watch_init(&election->watch, election);
@@ -149,6 +152,7 @@ void election_clear(Election *election)
     handover_clear(&election->handover);
     watch_stop(&election->watch);
     fence_clear(&election->fence);
+    g_array_unref(election->askers);
     g_array_unref(election->rivals);
 }
 
@@ -384,6 +388,27 @@ static bool may_have_missed_the_master(const Election *election, const Snapshot 
     return false;
 }
 
+/* A manager that started after we had read its port has seen ours, and asked. */
+static bool seeks_askers(Election *election)
+{
+    bool seeks = false, knows_a_stranger = false;
+    for (size_t i = 0; i < election->askers->len; i++) {
+        Guid guid = g_array_index(election->askers, Guid, i);
+        if (!election_find_rival(election, guid)) {
+            election->listener(election->data, NEWS_RIVAL, guid);
+            seeks = true;
+        }
+    }
+    g_array_set_size(election->askers, 0);
+    for_each_rival (rival, election)
+        knows_a_stranger |= !rival->is_tacet;
+    if (election->stranger != STRANGER_ASKED || knows_a_stranger)
+        return seeks;
+    election->stranger = STRANGER_SOUGHT;
+    tell(election, NEWS_MISSED);
+    return true;
+}
+
 Verdict election_decide(Election *election, const Snapshot *snap)
 {
     for_each_rival (rival, election) {
@@ -399,7 +424,8 @@ Verdict election_decide(Election *election, const Snapshot *snap)
         election_stand_by(election, leader);
         return VERDICT_STAND_BY;
     }
-    if (waits_for_the_silent(election) || may_have_missed_the_master(election, snap))
+    if (seeks_askers(election) || waits_for_the_silent(election) ||
+        may_have_missed_the_master(election, snap))
         return VERDICT_UNDECIDED;
     election_enter(election, SM_MASTER);
     election->fence.gate = FENCE_OPEN;

@@ -32,6 +32,8 @@ struct Election {
     uint32_t last_serial;
     Batch errands; /* requests that nothing waits for */
 
+    GArray *askers; /* GUIDs of managers that have asked us while we discover */
+    enum { NO_STRANGER, STRANGER_ASKED, STRANGER_SOUGHT } stranger; /* one that gave no GUID */
     Guid contested_with;
     bool was_contested; /* by a master, which may have written anything */
     enum { AWAKE, MAY_HAVE_SLEPT, HAS_SLEPT } sleep;

@@ -51,30 +51,51 @@ static bool take_set(Election *election, uint32_t modifier, const uint8_t *data)
     return true;
 }
 
+static void note_asker(Election *election, const uint8_t *signature)
+{
+    enum { MOST_ASKERS = 64 };
+    if (!signature) {
+        election->stranger = MAX(election->stranger, STRANGER_ASKED);
+    } else if (get8(signature, SM_INFO_STATE) != SM_STANDBY &&
+               election->askers->len < MOST_ASKERS) {
+        Guid guid = get64(signature, SM_INFO_GUID);
+        g_array_append_val(election->askers, guid);
+    }
+}
+
+static void hear_as_master(Election *election, const uint8_t *signature)
+{
+    Guid guid = get64(signature, SM_INFO_GUID);
+    Rival *asker = election_find_rival(election, guid);
+    unsigned state = get8(signature, SM_INFO_STATE);
+    if ((state == SM_DISCOVERING && get8(signature, SM_INFO_TOOK_NEWS)) ||
+        (state == SM_MASTER && !asker))
+        election->listener(election->data, NEWS_MISSED, GUID_NONE);
+    if (!asker) {
+        election->listener(election->data, NEWS_RIVAL, guid);
+        return;
+    }
+    election_hear(election, asker, signature);
+    mirror_update(&election->mirror, false);
+}
+
 /* A manager asks before it takes over, so a question is all that a lone master, which keeps no
  * pulse, may ever see of having been frozen and replaced. */
 static void take_question(Election *election, const uint8_t *info)
 {
     bool is_signed = get32(info, SM_INFO_MARK) == TACET_MARK &&
                      get64(info, SM_INFO_KEY) == election->subnet->config->sm_key;
-    Rival *asker = is_signed ? election_find_rival(election, get64(info, SM_INFO_GUID)) : NULL;
     handover_note_asked(&election->handover);
+    if (election->state == SM_DISCOVERING)
+        note_asker(election, is_signed ? info : NULL);
     if (election->state != SM_MASTER)
         return;
     if (fence_shut_if_blind(&election->fence)) {
         election->sleep = MAX(election->sleep, MAY_HAVE_SLEPT);
         election_doubt(election);
     }
-    if (!is_signed)
-        return;
-    if (get8(info, SM_INFO_STATE) == SM_DISCOVERING && get8(info, SM_INFO_TOOK_NEWS))
-        election->listener(election->data, NEWS_MISSED, GUID_NONE);
-    if (asker) {
-        election_hear(election, asker, info);
-        mirror_update(&election->mirror, false);
-    } else {
-        election->listener(election->data, NEWS_RIVAL, get64(info, SM_INFO_GUID));
-    }
+    if (is_signed)
+        hear_as_master(election, info);
 }
 
 static void reply(const Election *election, const Mad *request, const uint8_t *bytes)

@@ -13,14 +13,14 @@ static void append_part(GString *text, GString *part)
     g_string_free(part, TRUE);
 }
 
-static GBytes *pack(void *data)
+static GBytes *pack(void *data, uint64_t *packed)
 {
     Legacy *legacy = data;
     uint64_t version =
         1 + legacy->hold->revision + legacy->lids->version + legacy->registry->version;
-    if (version == legacy->packed_version)
+    if (version == *packed)
         return NULL;
-    legacy->packed_version = version;
+    *packed = version;
     GString *text = g_string_new(NULL);
     append_part(text, hold_format(legacy->hold));
     append_part(text, g_string_new(legacy->lids->text));
@@ -69,7 +69,6 @@ static void unpack(void *data, GBytes *text)
     if (!split(text, parts))
         return;
     bool is_contest = legacy->election->state == SM_MASTER;
-    legacy->packed_version = 0;
     take_hold(legacy, parts[PART_HOLD], is_contest);
     lid_store_adopt(legacy->lids, parts[PART_LIDS],
                     !is_contest || strlen(parts[PART_LIDS]) > strlen(legacy->lids->text));

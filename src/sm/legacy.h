@@ -13,8 +13,7 @@ typedef struct {
     LidStore *lids;
     Registry *registry;
 
-    uint64_t packed_version; /* 0 if the mirror's latest text is not of our making */
-    char *registry_text;     /* the last master's, until we are master */
+    char *registry_text; /* the last master's, until we are master */
 } Legacy;
 
 void legacy_init(Legacy *legacy, Election *election, Hold *hold, LidStore *lids,

@@ -34,24 +34,24 @@ uint32_t mirror_edition(const Mirror *mirror)
     return mirror->editions[0].number;
 }
 
-/* Consumes text. */
-static void add_edition(Mirror *mirror, uint32_t number, GBytes *text)
+static void add_edition(Mirror *mirror, Edition edition)
 {
     size_t last = G_N_ELEMENTS(mirror->editions) - 1;
     g_clear_pointer(&mirror->editions[last].text, g_bytes_unref);
     memmove(mirror->editions + 1, mirror->editions, last * sizeof(Edition));
-    mirror->editions[0] = (Edition){number, text};
+    mirror->editions[0] = edition;
 }
 
 /* A number need only differ from those of the few editions that other managers still hold. */
 static void refresh(Mirror *mirror)
 {
-    GBytes *text = mirror->pack(mirror->data);
+    uint64_t version = mirror->editions[0].version;
+    GBytes *text = mirror->pack(mirror->data, &version);
     if (!text)
         return;
     uint32_t number = g_int64_hash(&mirror->election->own_guid) * 2654435761U +
                       (uint32_t)clock_now(mirror->starter.clock) + mirror_edition(mirror) * 31;
-    add_edition(mirror, MAX(number, 1), text);
+    add_edition(mirror, (Edition){MAX(number, 1), text, version});
 }
 
 /* base may be NULL. */
@@ -249,7 +249,7 @@ static void forget_incoming(Mirror *mirror)
 static void open_parcel(Mirror *mirror)
 {
     GBytes *text = expand(mirror->incoming.bytes, mirror->editions[0].text);
-    add_edition(mirror, text ? mirror->incoming.edition : 0, text);
+    add_edition(mirror, (Edition){text ? mirror->incoming.edition : 0, text, 0});
     forget_incoming(mirror);
     if (text)
         mirror->unpack(mirror->data, text);

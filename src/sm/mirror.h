@@ -7,13 +7,15 @@
 
 #include "base/throttle.h"
 
-/* The text, or NULL if it is as it last was. The caller owns the result. */
-typedef GBytes *MirrorPack(void *data);
+/* The text, which the caller owns; NULL if *version, which it updates and never makes 0, shows that
+ * the caller has it. */
+typedef GBytes *MirrorPack(void *data, uint64_t *version);
 typedef void MirrorUnpack(void *data, GBytes *text);
 
 typedef struct {
     uint32_t number; /* 0 for none */
     GBytes *text;
+    uint64_t version; /* from pack, if it is of our making; else 0 */
 } Edition;
 
 /* A compressed difference on its way. */

@@ -146,20 +146,36 @@ static Step stand_by(Sweep *sweep)
     return end_with(sweep, SWEEP_NOT_MASTER);
 }
 
-/* What discovery had to leave undone while the fence was shut comes before any write. */
-static Step take_charge(Sweep *sweep, bool was_master, bool could_write)
+/* Part of the fabric can have had another master for a while, and none of its links show it. */
+static bool was_intruded_on(const Sweep *sweep)
 {
+    const Plan *plan = sweep->plan;
+    return plan && !sweep->fabric_matches_plan &&
+           discovery_saw_intruder(&sweep->discovery,
+                                  plan->addresses->lid_of_port[plan->snap->own_port]);
+}
+
+/* What discovery had to leave undone comes before any write. */
+static Step take_charge(Sweep *sweep, bool was_master)
+{
+    Discovery *discovery = &sweep->discovery;
     sweep->is_electing = false;
     if (!sweep->report.order.discovers)
         return sweep->fabric_matches_plan ? NEXT_STAGE : end_with(sweep, SWEEP_NOT_MASTER);
+    if (was_intruded_on(sweep)) {
+        log_line(sweep->parts.subnet->log, LEVEL_ERROR,
+                 "Another manager has configured some switches, so the fabric is read anew");
+        election_start_over(sweep->parts.election, SM_MASTER);
+        return try_again(sweep);
+    }
     if (!sweep->plan)
         legacy_inherit(sweep->parts.legacy);
-    if (could_write)
+    if (was_master && !discovery->has_left_news)
         return NEXT_STAGE;
-    discovery_doubt_unacknowledged(&sweep->discovery);
+    discovery_doubt_unacknowledged(discovery);
     if (!was_master)
-        discovery_doubt_idle_links(&sweep->discovery);
-    return discovery_is_unfinished(&sweep->discovery) ? try_again(sweep) : NEXT_STAGE;
+        discovery_doubt_idle_links(discovery);
+    return discovery_is_unfinished(discovery) ? try_again(sweep) : NEXT_STAGE;
 }
 
 static Step elect(Sweep *sweep)
@@ -170,8 +186,7 @@ static Step elect(Sweep *sweep)
     fence_check_pulse(&election->fence);
     if (sweep->is_in_doubt)
         return try_again(sweep);
-    bool was_master = election->state == SM_MASTER,
-         could_write = election->fence.gate == FENCE_OPEN;
+    bool was_master = election->state == SM_MASTER;
     Verdict verdict = election_decide(election, sweep->snap);
     sweep->report.wants_another = verdict != VERDICT_CONFIGURE && verdict != VERDICT_STAND_BY;
     switch (verdict) {
@@ -182,7 +197,7 @@ static Step elect(Sweep *sweep)
     case VERDICT_WAIT:
         return end_with(sweep, SWEEP_NOT_MASTER);
     default:
-        return take_charge(sweep, was_master, could_write);
+        return take_charge(sweep, was_master);
     }
 }
 

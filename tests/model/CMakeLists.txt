@@ -12,6 +12,7 @@ target_link_libraries(model-umad PRIVATE ibumad Threads::Threads ${CMAKE_DL_LIBS
 set_target_properties(model-umad PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
 tacet_helper(model-umad-habits standin/habits.c ibumad PkgConfig::IBMAD)
 
-add_library(tacet_trial STATIC trial/schedule.c trial/shapes.c trial/subject.c)
+add_library(tacet_trial STATIC trial/members.c trial/process.c trial/rivalry.c trial/schedule.c
+  trial/shapes.c trial/subject.c)
 target_link_libraries(tacet_trial PUBLIC tacet_model tacet_sm)
 tacet_helper(model-trial trial/main.c tacet_trial)

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "model/faults.h"
 #include "model/hosts.h"
+#include "model/trial/rivalry.h"
 #include "model/trial/schedule.h"
 #include "model/trial/shapes.h"
 #include "model/trial/subject.h"
@@ -11,7 +12,7 @@
 typedef struct {
     char *topology, *node;
     int first_seed, n_seeds;
-    gboolean without_faults, with_lids, is_guarded, is_told, is_traced;
+    gboolean has_rivals, without_faults, with_lids, is_guarded, is_told, is_traced;
 } Choices;
 
 typedef struct {
@@ -136,6 +137,8 @@ static bool run_trial(const Choices *choices, uint32_t seed, GError **error)
     subject->config->lmc = !choices->topology && model_pick(model, 0, 7) == 0 ? 2 : 0;
     if (choices->is_guarded)
         guard(subject);
+    if (choices->has_rivals)
+        return rivalry_run(subject, choices->is_told, error);
     subject_start(subject);
     return choices->without_faults ? bring_up(&trial, error) : suffer_faults(&trial, error);
 }
@@ -149,6 +152,8 @@ static bool parse(Choices *choices, int argc, char **argv, GError **error)
          "The fabric, instead of one drawn from the seed", "FILE"},
         {"node", 0, 0, G_OPTION_ARG_STRING, &choices->node, "Where the manager runs", "PORT"},
         {"lids", 0, 0, G_OPTION_ARG_NONE, &choices->with_lids, "Start with the file's LIDs", NULL},
+        {"rivals", 0, 0, G_OPTION_ARG_NONE, &choices->has_rivals,
+         "Run three managers, and harm those", NULL},
         {"no-faults", 0, 0, G_OPTION_ARG_NONE, &choices->without_faults, "Only bring it up", NULL},
         {"guarded", 0, 0, G_OPTION_ARG_NONE, &choices->is_guarded,
          "With partitions, QoS and an M_Key", NULL},

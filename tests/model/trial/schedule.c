@@ -33,11 +33,16 @@ struct Schedule {
     Micros last_deed;
 };
 
+void schedule_tell(bool is_told, const char *what, const ModelPort *port)
+{
+    if (is_told)
+        g_print("%11.6f fault: %s %s:%u\n", (double)clock_now(port->node->model->clock) / 1e6, what,
+                port->node->name, port->number);
+}
+
 static void tell(const Schedule *schedule, const char *what, const ModelPort *port)
 {
-    if (schedule->is_told)
-        g_print("%11.6f fault: %s %s:%u\n", (double)clock_now(schedule->model->clock) / 1e6, what,
-                port->node->name, port->number);
+    schedule_tell(schedule->is_told, what, port);
 }
 
 static void perform_deed(void *data)
@@ -63,10 +68,14 @@ static void deed_free(void *data)
     g_free(data);
 }
 
-/* Up to 16 s, and as likely to be of one order of magnitude as of another. */
+Micros schedule_any_time(Model *model)
+{
+    return model_pick(model, 0, 1U << model_pick(model, 10, 24));
+}
+
 static Micros any_time(Schedule *schedule)
 {
-    return model_pick(schedule->model, 0, 1U << model_pick(schedule->model, 10, 24));
+    return schedule_any_time(schedule->model);
 }
 
 static bool coin(Schedule *schedule)

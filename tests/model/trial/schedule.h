@@ -15,3 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Schedule, schedule_free)
 void schedule_inflict(Schedule *schedule);
 /* Puts all hardware back as it was built. */
 void schedule_mend(Schedule *schedule);
+
+/* Up to 16 s, and as likely to be of one order of magnitude as of another. */
+Micros schedule_any_time(Model *model);
+void schedule_tell(bool is_told, const char *what, const ModelPort *port);

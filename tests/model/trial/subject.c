@@ -20,6 +20,7 @@ Subject *subject_new(ModelPort *port, bool is_told)
                          .folder = g_dir_make_tmp("tacet-model-XXXXXX", NULL)};
     g_autofree char *path = g_build_filename(subject->folder, "log", NULL);
     LogSettings settings = {.path = is_told ? "stdout" : path,
+                            .prefix = is_told ? port->node->name : NULL,
                             .levels = LEVEL_ERROR | LEVEL_INFO | (is_told ? LEVEL_VERBOSE : 0)};
     subject->log = log_open(subject->model->clock, &settings, NULL);
     g_assert(subject->log);
@@ -31,9 +32,14 @@ void subject_start(Subject *subject)
 {
     g_autoptr(GError) error = NULL;
     subject->transport = model_transport_new(subject->port);
+    if (subject->can_freeze) {
+        subject->process = process_new(subject->model, subject->transport);
+        subject->transport = &subject->process->transport;
+    }
+    Clock *clock = subject->process ? subject->process->clock : subject->model->clock;
     subject->manager =
-        manager_new(&(ManagerSetup){subject->config, subject->transport, subject->model->clock,
-                                    subject->log, subject->folder, subject->port->guid},
+        manager_new(&(ManagerSetup){subject->config, subject->transport, clock, subject->log,
+                                    subject->folder, subject->port->guid},
                     &error);
     g_assert_no_error(error);
 }
@@ -43,6 +49,16 @@ void subject_stop(Subject *subject)
     g_clear_pointer(&subject->manager, manager_free);
     if (subject->transport)
         subject->transport->free(g_steal_pointer(&subject->transport));
+    subject->process = NULL;
+}
+
+void subject_set_hold(Subject *subject, bool is_on)
+{
+    Manager *manager = subject->manager;
+    manager->hold.is_on = is_on;
+    g_assert_true(hold_save(&manager->hold, &manager->subnet.inventory, NULL));
+    mirror_update(&manager->election.mirror, true);
+    scheduler_request(&manager->scheduler, (SweepOrder){.replans = true});
 }
 
 void subject_free(Subject *subject)

@@ -1,7 +1,7 @@
 /* The real subnet manager, in-process, on a port of the model, and what every test asks of it. */
 #pragma once
 
-#include "model/model.h"
+#include "model/trial/process.h"
 #include "sm/manager.h"
 
 typedef struct {
@@ -9,6 +9,8 @@ typedef struct {
     ModelPort *port;
     SmConfig *config; /* may be changed while the manager is stopped */
     Manager *manager; /* NULL while it is stopped */
+    bool can_freeze;  /* it is to be started as a Process */
+    Process *process; /* NULL unless it runs as one */
 
     char *folder;
     Log *log;
@@ -24,6 +26,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Subject, subject_free)
 /* The state folder and the log outlive a stop. */
 void subject_start(Subject *subject);
 void subject_stop(Subject *subject);
+
+/* As the console's "hold" does. */
+void subject_set_hold(Subject *subject, bool is_on);
 
 /* How many lines of the log hold this text. */
 unsigned subject_count_in_log(const Subject *subject, const char *text);
