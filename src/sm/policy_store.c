@@ -170,6 +170,9 @@ bool policy_store_adopt(PolicyStore *store, const SmConfig *config, Log *log)
         strcmp(config->partition_config_file, OPENSM_DIR "/partitions.conf") != 0)
         log_line(log, LEVEL_INFO, "%s is missing or empty, so no partitions are configured",
                  config->partition_config_file);
+    if (*old->qos_text && store->configured->has_qos && !*store->configured->qos_text)
+        log_line(log, LEVEL_ERROR, "%s is missing or empty, so its rules no longer hold",
+                 config->qos_policy_file);
     if (!is_blank && !config->dry_run)
         keep_copy(store, config, log);
     return !policy_equal(old, store->configured);
