@@ -77,7 +77,8 @@ static bool read_entry(Reader *reader, uint64_t lid, const char *at, GError **er
     if (lid >= reader->table->room)
         make_room(reader->table, dump->top);
     if (reader->table->entries[lid] != LFT_DROP)
-        return error_set(error, ERR_CONFLICT, "a second entry for this LID; is a switch's heading missing?");
+        return error_set(error, ERR_CONFLICT,
+                         "a second entry for this LID; is a switch's heading missing?");
     reader->table->entries[lid] = (uint8_t)port;
     if (!reader->has_looked_for_port[lid])
         number_after(at, "portguid", &dump->port_of_lid[lid]);

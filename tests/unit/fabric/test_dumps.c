@@ -29,7 +29,8 @@ TEST(every_kind_of_dump_gives_the_same_table)
         "  Lid  Out   Destination\r\n0x0001 000 : (x)\r\n0x0002 255 : (illegal port)\r\n0x0003 017 "
         ": (x)\r\n"
         "Multicast mlids [0xc000-0xc3ff] of switch Lid 1 guid 0x10 (a):\r\n0xc000  x x",
-        "osm_ucast_mgr_dump_ucast_routes: Switch\xc2\xa0\x1b[1m0x10\x1b[0m\nLID : Port : Hops : Optimal\n"
+        "osm_ucast_mgr_dump_ucast_routes: Switch\xc2\xa0\x1b[1m0x10\x1b[0m\nLID : Port : Hops : "
+        "Optimal\n"
         "0x0001 : 000  : 00   : yes\n0x0002 : UNREACHABLE\n0x0003 : 017  : 02   : yes\n",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(dumps); i++) {
