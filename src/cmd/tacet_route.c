@@ -183,6 +183,8 @@ int main(int argc, char **argv)
     g_autoptr(Study) study = parse_options(&options, entries, argc, argv, &error)
                                  ? study_make(&options.study, &error)
                                  : NULL;
+    if (study)
+        study_try_patterns(study, options.study.n_threads);
     bool is_written = study && write_all(&options, study, &error);
     free_values(entries);
     if (is_written)

@@ -7,7 +7,7 @@
 #include "report/quality.h"
 #include "report/trace.h"
 
-enum { FLOWS_TO_TRY = 500000, LEAST_PATTERNS = 16, MOST_PATTERNS = 1000, LONGEST_PATH = 128 };
+enum { FLOWS_TO_TRY = 500000, LEAST_PATTERNS = 16, MOST_PATTERNS = 1000, LONGEST_PATH = 512 };
 
 typedef struct {
     double mean_share;
@@ -81,7 +81,9 @@ static GArray *trace(const Trial *trial, Flow *flows)
             if (flow->at == exit.at && entries[i] == exit.port)
                 continue;
             PortId channel = channel_of_entry(trial->graph, flow->at, entries[i]);
-            flow->at = round < LONGEST_PATH ? trial->graph->peer[channel] : NO_SWITCH;
+            flow->at = round < MIN(trial->graph->n_switches, LONGEST_PATH)
+                           ? trial->graph->peer[channel]
+                           : NO_SWITCH;
             if (flow->at != NO_SWITCH)
                 moving[n_left++] = (Hop){moving[i].flow, channel};
         }

@@ -24,6 +24,23 @@ static void session_clear(Session *session)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
+/* A manager reaches 63 hops each way. */
+static bool is_too_long(const Snapshot *snap)
+{
+    g_autoptr(Routing) none = routing_new(snap->n_switches, LID_NONE);
+    g_auto(Graph) graph = {0};
+    graph_init(&graph, snap, none);
+    g_autofree uint16_t *distance = g_new(uint16_t, snap->n_switches);
+    for (size_t s = 0; s < snap->n_switches; s++)
+        distance[s] = UNREACHED;
+    distance[snap->own_port == NO_ID ? 0 : snap->ports[snap->own_port].node] = 0;
+    graph_spread_distances(&graph, distance);
+    for (size_t s = 0; s < snap->n_switches; s++)
+        if (distance[s] != UNREACHED && distance[s] > 2 * SMP_MAX_HOPS)
+            return true;
+    return false;
+}
+
 static Snapshot *read_fabric(Session *session, const char *path, GError **error)
 {
     const StudyRequest *request = session->request;
@@ -38,7 +55,12 @@ static Snapshot *read_fabric(Session *session, const char *path, GError **error)
         port->n_vls = (uint8_t)request->n_vls;
         session->lmc = request->lmc < 0 ? MAX(session->lmc, port->lmc) : (uint8_t)request->lmc;
     }
-    return outage_apply(snap, session->names, NULL, error);
+    g_autoptr(Snapshot) named = outage_apply(snap, session->names, NULL, error);
+    if (!is_too_long(named))
+        return g_steal_pointer(&named);
+    error_set(error, ERR_LIMIT, "%s has switches over %d hops apart, which no manager could reach",
+              path, 2 * SMP_MAX_HOPS);
+    return NULL;
 }
 
 static Plan *route(Session *session, Snapshot *snap, double *seconds, GError **error)
@@ -161,11 +183,9 @@ static void judge(Study *study, unsigned n_threads)
     for (size_t s = 0; s < snap->n_switches; s++)
         study->n_unserved_switches += !node_is_served(snap, &snap->nodes[s]);
     quality_measure(&study->quality, study->plan, n_threads);
-    study->patterns = patterns_try(study->plan, n_threads);
     if (!study->earlier)
         return;
     quality_measure(&study->earlier_quality, study->earlier, n_threads);
-    study->earlier_patterns = patterns_try(study->earlier, n_threads);
     change_measure(&study->change, study->earlier, study->plan);
 }
 
@@ -182,6 +202,13 @@ Study *study_make(const StudyRequest *request, GError **error)
         return NULL;
     judge(study, request->n_threads);
     return g_steal_pointer(&study);
+}
+
+void study_try_patterns(Study *study, unsigned n_threads)
+{
+    study->patterns = patterns_try(study->plan, n_threads);
+    if (study->earlier)
+        study->earlier_patterns = patterns_try(study->earlier, n_threads);
 }
 
 void study_free(Study *study)

@@ -45,6 +45,8 @@ typedef struct {
 
 /* The caller owns the result; NULL means *error is set. */
 Study *study_make(const StudyRequest *request, GError **error);
+/* Fills in the patterns, which on a small fabric take longer than all the rest. */
+void study_try_patterns(Study *study, unsigned n_threads);
 void study_free(Study *study);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Study, study_free)
 

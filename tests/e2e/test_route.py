@@ -165,6 +165,10 @@ def test_a_mistake_is_named(route, tmp_path, words, message):
     assert (tmp_path / "net").read_text() == EXAMPLE.read_text()
 
 
+def test_a_fabric_too_long_to_manage_is_refused(route):
+    assert "over 126 hops apart" in route("-", input=generate("torus", "300", "1", "1", "1"), status=2)
+
+
 @pytest.mark.parametrize("shape, n_lines", [("tree3 6 4", 12 + 4 + 1), ("torus 5 5 3 1", 75 + 25 + 1),
                                             ("dragonfly 4 2 2", 36 + 9 + 1)])
 def test_slurm_gets_one_hierarchy_of_every_host(route, shape, n_lines):
