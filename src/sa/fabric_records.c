@@ -4,8 +4,8 @@
 
 #include "wire/records.h"
 
-/* Any LID of a port selects it, so the scan sees to a LID and matching does not. */
-#define SELECTING_LID IGNORED(16)
+/* A component that steers the scan, and so is not matched: any LID of a port selects it. */
+#define SELECTING(n_bits) IGNORED(n_bits)
 
 /* A port that may yield records, and the start of each. */
 typedef struct {
@@ -27,12 +27,18 @@ static const Port *end_port_of(const Snapshot *snap, const Port *port)
     return port_on_switch(snap, port) ? port - port->number : port;
 }
 
-/* The LID by which the requester knows the port; LID_NONE if it may not. */
+/* The LID by which the requester knows the port; LID_NONE if it may not. A switch's port tells of
+ * the host behind it too. */
 static Lid visible_lid(const Query *query, const Port *port)
 {
-    const Port *end_port = end_port_of(query->plan->snap, port);
+    const Snapshot *snap = query->plan->snap;
+    const Port *end_port = end_port_of(snap, port);
+    const Port *peer = end_port == port ? NULL : port_peer(snap, port);
     Lid lid = plan_lid(query->plan, end_port);
-    return lid != LID_NONE && query_sees(query, end_port) ? lid : LID_NONE;
+    return lid != LID_NONE && query_sees(query, end_port) &&
+                   (!peer || port_on_switch(snap, peer) || query_sees(query, peer))
+               ? lid
+               : LID_NONE;
 }
 
 static void visit(Query *query, size_t item, const void *data)
@@ -86,11 +92,19 @@ static bool fetch(Subject *subject, unsigned attribute, uint32_t index, size_t a
     return true;
 }
 
-/* Whether a field of the identifier rules the record out, which saves fetching the rest. */
-static bool is_ruled_out(const Subject *subject)
+/* Whether the part of the identifier that is filled in can match, which may save fetching the rest.
+ */
+static bool may_match(const Subject *subject, unsigned component)
 {
-    enum { IDENTIFIER = COMPONENT(1) | COMPONENT(2) };
-    return !query_matches(subject->query, subject->record, IDENTIFIER);
+    return query_matches(subject->query, subject->record, COMPONENT(component));
+}
+
+/* A table's port number selects only on a switch, since any other port has a LID of its own. */
+static bool is_port_wanted(const Subject *subject, Field field, unsigned component)
+{
+    const Query *query = subject->query;
+    return !port_on_switch(query->plan->snap, subject->port) || !query_has(query, component) ||
+           get8(query->record, field) == subject->port->number;
 }
 
 /* Offers a record for each block of a table from `first` on, or for the one that is asked for. */
@@ -139,11 +153,11 @@ static unsigned answer_nodes(Query *query)
 
 /* clang-format off */
 static const Component node_components[] = {
-    SELECTING_LID, IGNORED(16),
+    SELECTING(16), IGNORED(16),
     EXACT(8), EXACT(8), EXACT(8), EXACT(8), /* versions, type, number of ports */
     EXACT(64), EXACT(64), EXACT(64),        /* GUIDs of the system, the node and the port */
     EXACT(16), EXACT(16), EXACT(32),        /* P_Key capacity, device, revision */
-    EXACT(8), EXACT(24), EXACT(512),        /* port number, vendor, description */
+    EXACT(8), EXACT(24), TEXT(512),         /* port number, vendor, description */
 };
 /* clang-format on */
 const RecordKind node_records = {ATTR_NODE_RECORD, SERVES_READS, NODE_RECORD_SIZE,
@@ -160,10 +174,22 @@ static void show_as_qdr(uint8_t *info)
     put(info, PORT_SPEED_ACTIVE, QDR_BIT);
 }
 
-static bool has_bits(const Subject *subject, Field field)
+static bool has_bits(const Subject *subject, unsigned component, Field field)
 {
     uint32_t asked = get32(subject->query->record + RECORD_INFO_AT, field);
-    return (get32(subject->record + RECORD_INFO_AT, field) & asked) == asked;
+    return !query_has(subject->query, component) ||
+           (get32(subject->record + RECORD_INFO_AT, field) & asked) == asked;
+}
+
+static bool port_matches(const Subject *subject)
+{
+    const uint64_t masks =
+        COMPONENT(PORT_RECORD_HAS_CAPABILITIES) | COMPONENT(PORT_RECORD_HAS_CAPABILITIES_2);
+    if (!(subject->query->modifier & MODIFIER_SOME_CAPABILITIES))
+        return query_matches(subject->query, subject->record, ALL_COMPONENTS);
+    return has_bits(subject, PORT_RECORD_HAS_CAPABILITIES, PORT_CAPABILITIES) &&
+           has_bits(subject, PORT_RECORD_HAS_CAPABILITIES_2, PORT_CAPABILITIES_2) &&
+           query_matches(subject->query, subject->record, ~masks);
 }
 
 static void describe_port(Subject *subject)
@@ -171,29 +197,16 @@ static void describe_port(Subject *subject)
     Query *query = subject->query;
     uint8_t *info = subject->record + RECORD_INFO_AT;
     put(subject->record, PORT_RECORD_NUMBER, subject->port->number);
-    if (is_ruled_out(subject) || !fetch(subject, ATTR_PORT_INFO, 0, RECORD_INFO_AT, SMP_DATA_SIZE))
+    if (!may_match(subject, PORT_RECORD_HAS_NUMBER) ||
+        !fetch(subject, ATTR_PORT_INFO, 0, RECORD_INFO_AT, SMP_DATA_SIZE))
         return;
-    if (!query->trusted)
-        put(info, PORT_M_KEY, 0);
-
-    uint64_t exact = ALL_COMPONENTS;
-    if (query_has(query, PORT_RECORD_HAS_CAPABILITIES) &&
-        query->modifier & MODIFIER_SOME_CAPABILITIES) {
-        if (!has_bits(subject, PORT_CAPABILITIES))
-            return;
-        exact &= ~COMPONENT(PORT_RECORD_HAS_CAPABILITIES);
-    }
-    if (query_has(query, PORT_RECORD_HAS_CAPABILITIES_2) &&
-        query->modifier & MODIFIER_SOME_CAPABILITIES_2) {
-        if (!has_bits(subject, PORT_CAPABILITIES_2))
-            return;
-        exact &= ~COMPONENT(PORT_RECORD_HAS_CAPABILITIES_2);
-    }
-    if (!query_matches(query, subject->record, exact))
+    put(info, PORT_M_KEY, 0);
+    put(info, PORT_CLIENT_REREGISTER, 0); /* which only the answer to a Set shows */
+    query_copy(query, subject->record, COMPONENT(PORT_RECORD_HAS_OPTIONS));
+    if (!port_matches(subject))
         return;
     if (subject->port->rate.speed >= FDR &&
-        !(query_has(query, PORT_RECORD_HAS_OPTIONS) &&
-          get8(query->record, PORT_RECORD_KNOWS_EXTENDED_SPEEDS)))
+        !get8(subject->record, PORT_RECORD_KNOWS_EXTENDED_SPEEDS))
         show_as_qdr(info);
     memcpy(query_add_record(query), subject->record, PORT_RECORD_SIZE);
 }
@@ -205,7 +218,7 @@ static unsigned answer_ports(Query *query)
 
 /* clang-format off */
 static const Component port_components[] = {
-    SELECTING_LID, EXACT(8), IGNORED(8),                  /* port number, options */
+    SELECTING(16), EXACT(8), IGNORED(8),                  /* port number, options */
     EXACT(64), EXACT(64), EXACT(16), EXACT(16),           /* M_Key, prefix, LID, manager's LID */
     EXACT(32), EXACT(16), EXACT(16), EXACT(8),            /* capabilities to local port number */
     EXACT(8), EXACT(8), EXACT(8), EXACT(4),               /* widths, speeds supported */
@@ -262,7 +275,7 @@ static unsigned answer_links(Query *query)
                          OF_ALL_PORTS, describe_link_in);
 }
 
-static const Component link_components[] = {SELECTING_LID, EXACT(8), EXACT(8), SELECTING_LID};
+static const Component link_components[] = {SELECTING(16), EXACT(8), EXACT(8), SELECTING(16)};
 const RecordKind link_records = {ATTR_LINK_RECORD, SERVES_READS, LINK_RECORD_SIZE,
                                  COMPONENTS(link_components), answer_links};
 
@@ -281,7 +294,7 @@ static unsigned answer_switches(Query *query)
 
 /* clang-format off */
 static const Component switch_components[] = {
-    SELECTING_LID, IGNORED(16),
+    SELECTING(16), IGNORED(16),
     EXACT(16), EXACT(16), EXACT(16), EXACT(16),       /* tables' capacities, unicast top */
     EXACT(8), EXACT(8), EXACT(8),                     /* default ports */
     EXACT(5), EXACT(1), EXACT(2),                     /* lifetime, state change, SL to VL */
@@ -309,7 +322,7 @@ static unsigned answer_managers(Query *query)
 }
 
 /* Then GUID, key, activity, priority and state. */
-static const Component manager_components[] = {SELECTING_LID, IGNORED(16), EXACT(64), IGNORED(64),
+static const Component manager_components[] = {SELECTING(16), IGNORED(16), EXACT(64), IGNORED(64),
                                                IGNORED(32),   EXACT(4),    EXACT(4)};
 const RecordKind sm_info_records = {ATTR_SM_INFO_RECORD, SERVES_READS, SM_RECORD_SIZE,
                                     COMPONENTS(manager_components), answer_managers};
@@ -318,7 +331,7 @@ const RecordKind sm_info_records = {ATTR_SM_INFO_RECORD, SERVES_READS, SM_RECORD
 
 static void describe_lft(Subject *subject)
 {
-    offer_blocks(subject, ATTR_LFT, LFT_RECORD_BLOCK, 1, 0, 0);
+    offer_blocks(subject, ATTR_LFT, LFT_RECORD_BLOCK, LFT_RECORD_HAS_BLOCK, 0, 0);
 }
 
 static unsigned answer_lfts(Query *query)
@@ -326,7 +339,7 @@ static unsigned answer_lfts(Query *query)
     return scan_fabric(query, OF_SWITCHES, describe_lft);
 }
 
-static const Component lft_components[] = {SELECTING_LID, EXACT(16), IGNORED(32), EXACT(512)};
+static const Component lft_components[] = {SELECTING(16), SELECTING(16), IGNORED(32), EXACT(512)};
 const RecordKind lft_records = {ATTR_LFT_RECORD, SERVES_READS, TABLE_RECORD_SIZE,
                                 COMPONENTS(lft_components), answer_lfts};
 
@@ -337,8 +350,9 @@ static void describe_mft(Subject *subject)
     unsigned n_ports = port_node(subject->query->plan->snap, subject->port)->n_ports;
     for (uint32_t position = 0; position <= n_ports / MFT_PORTS_PER_MASK; position++) {
         put(subject->record, MFT_RECORD_POSITION, position);
-        if (!is_ruled_out(subject))
-            offer_blocks(subject, ATTR_MFT, MFT_RECORD_BLOCK, 3, 0, position << MFT_POSITION_SHIFT);
+        if (may_match(subject, MFT_RECORD_HAS_POSITION))
+            offer_blocks(subject, ATTR_MFT, MFT_RECORD_BLOCK, MFT_RECORD_HAS_BLOCK, 0,
+                         position << MFT_POSITION_SHIFT);
     }
 }
 
@@ -347,8 +361,8 @@ static unsigned answer_mfts(Query *query)
     return scan_fabric(query, OF_SWITCHES, describe_mft);
 }
 
-static const Component mft_components[] = {SELECTING_LID, EXACT(4),    IGNORED(3),
-                                           EXACT(9),      IGNORED(32), EXACT(512)};
+static const Component mft_components[] = {SELECTING(16), EXACT(4),    IGNORED(3),
+                                           SELECTING(9),  IGNORED(32), EXACT(512)};
 const RecordKind mft_records = {ATTR_MFT_RECORD, SERVES_READS, TABLE_RECORD_SIZE,
                                 COMPONENTS(mft_components), answer_mfts};
 
@@ -357,7 +371,8 @@ const RecordKind mft_records = {ATTR_MFT_RECORD, SERVES_READS, TABLE_RECORD_SIZE
 static void describe_pkeys(Subject *subject)
 {
     put(subject->record, PKEY_RECORD_PORT, subject->port->number);
-    offer_blocks(subject, ATTR_PKEY_TABLE, PKEY_RECORD_BLOCK, 1, 0, 0);
+    if (is_port_wanted(subject, PKEY_RECORD_PORT, PKEY_RECORD_HAS_PORT))
+        offer_blocks(subject, ATTR_PKEY_TABLE, PKEY_RECORD_BLOCK, PKEY_RECORD_HAS_BLOCK, 0, 0);
 }
 
 static unsigned answer_pkeys(Query *query)
@@ -365,19 +380,24 @@ static unsigned answer_pkeys(Query *query)
     return query->trusted ? scan_fabric(query, OF_ALL_PORTS, describe_pkeys) : SA_INVALID_REQUEST;
 }
 
-static const Component pkey_components[] = {SELECTING_LID, EXACT(16), EXACT(8), IGNORED(24),
+static const Component pkey_components[] = {SELECTING(16), SELECTING(16), SELECTING(8), IGNORED(24),
                                             EXACT(512)};
 const RecordKind pkey_table_records = {ATTR_PKEY_TABLE_RECORD, SERVES_READS, TABLE_RECORD_SIZE,
                                        COMPONENTS(pkey_components), answer_pkeys};
 
 /* SLtoVLMappingTableRecord */
 
-/* The blocks are the ports by which a packet may have come in. */
+/* An adapter has one table. On a switch, the blocks are the ports by which a packet may have come
+ * in. */
 static void describe_sl_to_vl(Subject *subject)
 {
-    put(subject->record, SL_TO_VL_RECORD_OUT, subject->port->number);
-    if (query_matches(subject->query, subject->record, COMPONENT(2)))
-        offer_blocks(subject, ATTR_SL2VL, SL_TO_VL_RECORD_IN, 1, 0, 0);
+    if (!port_on_switch(subject->query->plan->snap, subject->port)) {
+        if (fetch(subject, ATTR_SL2VL, 0, RECORD_TABLE_AT, SL_TO_VL_RECORD_SIZE - RECORD_TABLE_AT))
+            query_offer(subject->query, subject->record);
+    } else if (is_port_wanted(subject, SL_TO_VL_RECORD_OUT, SL_TO_VL_RECORD_HAS_OUT)) {
+        put(subject->record, SL_TO_VL_RECORD_OUT, subject->port->number);
+        offer_blocks(subject, ATTR_SL2VL, SL_TO_VL_RECORD_IN, SL_TO_VL_RECORD_HAS_IN, 0, 0);
+    }
 }
 
 static unsigned answer_sl_to_vl(Query *query)
@@ -385,8 +405,8 @@ static unsigned answer_sl_to_vl(Query *query)
     return scan_fabric(query, OF_ALL_PORTS, describe_sl_to_vl);
 }
 
-static const Component sl_to_vl_components[] = {SELECTING_LID, EXACT(8), EXACT(8), IGNORED(32),
-                                                EXACT(64)};
+static const Component sl_to_vl_components[] = {SELECTING(16), SELECTING(8), SELECTING(8),
+                                                IGNORED(32), EXACT(64)};
 const RecordKind sl_to_vl_records = {ATTR_SL_TO_VL_RECORD, SERVES_READS, SL_TO_VL_RECORD_SIZE,
                                      COMPONENTS(sl_to_vl_components), answer_sl_to_vl};
 
@@ -396,8 +416,9 @@ static void describe_arbitration(Subject *subject)
 {
     enum { FIRST_BLOCK = 1 };
     put(subject->record, ARBITRATION_RECORD_PORT, subject->port->number);
-    if (query_matches(subject->query, subject->record, COMPONENT(1)))
-        offer_blocks(subject, ATTR_VL_ARBITRATION, ARBITRATION_RECORD_BLOCK, 2, FIRST_BLOCK, 0);
+    if (is_port_wanted(subject, ARBITRATION_RECORD_PORT, ARBITRATION_RECORD_HAS_PORT))
+        offer_blocks(subject, ATTR_VL_ARBITRATION, ARBITRATION_RECORD_BLOCK,
+                     ARBITRATION_RECORD_HAS_BLOCK, FIRST_BLOCK, 0);
 }
 
 static unsigned answer_arbitration(Query *query)
@@ -405,8 +426,8 @@ static unsigned answer_arbitration(Query *query)
     return scan_fabric(query, OF_ALL_PORTS, describe_arbitration);
 }
 
-static const Component arbitration_components[] = {SELECTING_LID, EXACT(8), EXACT(8), IGNORED(32),
-                                                   EXACT(512)};
+static const Component arbitration_components[] = {SELECTING(16), SELECTING(8), SELECTING(8),
+                                                   IGNORED(32), EXACT(512)};
 const RecordKind vl_arbitration_records = {ATTR_VL_ARBITRATION_RECORD, SERVES_READS,
                                            TABLE_RECORD_SIZE, COMPONENTS(arbitration_components),
                                            answer_arbitration};

@@ -35,8 +35,13 @@ typedef struct {
 
 typedef struct {
     End from, to;
-    PathTerms terms;
+    PathTerms terms, terms_back;
+    bool has_way_back;
 } Pair;
+
+typedef struct {
+    int mtu, rate, lifetime; /* codes */
+} Grades;
 
 static PortId id_of(const Query *query, const Port *port)
 {
@@ -50,13 +55,15 @@ static unsigned find_end(const Query *query, End *end, unsigned gid_component, s
         end->gid = query->record + gid_at;
         end->port = context_port_with_gid(query->context, end->gid);
         if (!end->port)
-            return SA_INVALID_GID;
+            return SA_NO_RECORDS;
     }
     if (query_has(query, lid_component)) {
         end->lid = get16(query->record, lid_field);
         const Port *holder = plan_port(query->plan, end->lid);
-        if (!holder || (end->port && end->port != holder))
+        if (!holder)
             return SA_NO_RECORDS;
+        if (end->port && end->port != holder)
+            return SA_INVALID_REQUEST;
         end->port = holder;
     }
     return STATUS_OK;
@@ -72,27 +79,32 @@ static void put_gid(const Query *query, uint8_t *gid, const End *end)
     }
 }
 
-/* Starts a record, unless the request rules out every value that the path can offer. */
-static uint8_t *offer(Query *query, const End *from, Lid slid, unsigned best_mtu,
-                      unsigned best_rate, unsigned best_lifetime)
+/* Lowers each as far as the request needs. Returns false if it rules out every value. */
+static bool meet_request(const Query *query, Grades *grades)
 {
-    int codes[] = {query_best_accepted(query, mtu, MTU_CODE_256, best_mtu),
-                   query_best_accepted(query, rate, RATE_CODE_SLOWEST, best_rate),
-                   query_best_accepted(query, lifetime, 0, best_lifetime)};
-    if (codes[0] < 0 || codes[1] < 0 || codes[2] < 0)
-        return NULL;
+    grades->mtu = query_best_accepted(query, mtu, MTU_CODE_256, (unsigned)grades->mtu);
+    grades->rate = query_best_accepted(query, rate, RATE_CODE_SLOWEST, (unsigned)grades->rate);
+    /* A lifetime of 0 makes connections time out, so it is given only to those who name it. */
+    unsigned shortest = get8(query->record, SELECTOR_AT(PATH_LIFETIME_AT)) != SELECT_EXACTLY;
+    grades->lifetime = query_best_accepted(query, lifetime, shortest, (unsigned)grades->lifetime);
+    return grades->mtu >= 0 && grades->rate >= 0 && grades->lifetime >= 0;
+}
 
+static uint8_t *start_record(Query *query, const End *from, Lid slid, Grades grades,
+                             bool is_reversible)
+{
     uint8_t *record = query_add_record(query);
     query_copy(query, record, ECHOED);
     put_gid(query, record + PATH_SGID_AT, from);
     put(record, PATH_SLID, slid);
-    put(record, PATH_REVERSIBLE, 1);
-    record_put_exactly(record, mtu, (unsigned)codes[0]);
-    record_put_exactly(record, rate, (unsigned)codes[1]);
-    record_put_exactly(record, lifetime, (unsigned)codes[2]);
+    put(record, PATH_REVERSIBLE, is_reversible);
+    record_put_exactly(record, mtu, (unsigned)grades.mtu);
+    record_put_exactly(record, rate, (unsigned)grades.rate);
+    record_put_exactly(record, lifetime, (unsigned)grades.lifetime);
     return record;
 }
 
+/* Raw packets carry no P_Key, so any that the ends share will do. */
 static bool is_raw(const Query *query)
 {
     return query_has(query, PATH_HAS_RAW) && get8(query->record, PATH_RAW);
@@ -110,29 +122,42 @@ static bool settle_terms(const Query *query, Pair *pair)
                      .pkey = get16(asked, PATH_PKEY),
                      .qos_class = get16(asked, PATH_QOS_CLASS),
                      .service_id = get64(asked, PATH_SERVICE_ID)};
-    return plan_lid(query->plan, pair->from.port) && plan_lid(query->plan, pair->to.port) &&
-           query_sees(query, pair->from.port) && query_sees(query, pair->to.port) &&
-           grants_path(query->plan->grants, id_of(query, pair->from.port),
-                       id_of(query, pair->to.port), &wish, &pair->terms);
+    const Port *source = pair->from.port, *target = pair->to.port;
+    if (!plan_lid(query->plan, source) || !plan_lid(query->plan, target) ||
+        !query_sees(query, source) || !query_sees(query, target))
+        return false;
+    const Grants *grants = query->plan->grants;
+    PortId from = id_of(query, source), to = id_of(query, target);
+    if (!grants_path(grants, from, to, &wish, &pair->terms))
+        return false;
+    pair->has_way_back =
+        !grants->policy->has_qos || grants_path(grants, to, from, &wish, &pair->terms_back);
+    return true;
 }
 
-static unsigned rate_of(const Query *query, const Pair *pair, uint32_t mbps)
+static bool grade(const Query *query, const Pair *pair, const PathTerms *terms, Capacity capacity,
+                  Grades *grades)
 {
     const Port *source = pair->from.port, *target = pair->to.port;
-    if (mbps == UINT32_MAX)
-        mbps = link_rate_mbps(source->rate);
-    if (pair->terms.rate_limit != QOS_UNSET)
-        mbps = MIN(mbps, rate_code_mbps(pair->terms.rate_limit));
+    uint32_t mbps = capacity.mbps == UINT32_MAX ? link_rate_mbps(source->rate) : capacity.mbps;
+    if (terms->rate_limit != QOS_UNSET)
+        mbps = MIN(mbps, rate_code_mbps(terms->rate_limit));
     unsigned highest_code = MIN(source->highest_rate_code, target->highest_rate_code);
-    return rate_code_within(mbps, MIN(highest_code, query->settings->highest_rate_code));
+    uint8_t life =
+        terms->packet_life == QOS_UNSET ? query->settings->packet_lifetime : terms->packet_life;
+    *grades =
+        (Grades){MIN(capacity.mtu, terms->mtu_limit),
+                 rate_code_within(mbps, MIN(highest_code, query->settings->highest_rate_code)),
+                 source == target ? 0 : life};
+    return meet_request(query, grades);
 }
 
-static unsigned lifetime_of(const Query *query, const Pair *pair)
+/* Only QoS can treat the two ways differently. */
+static bool is_reversible(const Query *query, const Pair *pair, Capacity capacity)
 {
-    if (pair->from.port == pair->to.port)
-        return 0;
-    return pair->terms.packet_life == QOS_UNSET ? query->settings->packet_lifetime
-                                                : pair->terms.packet_life;
+    Grades unused;
+    return !query->plan->grants->policy->has_qos ||
+           (pair->has_way_back && grade(query, pair, &pair->terms_back, capacity, &unused));
 }
 
 static unsigned lid_count(const Query *query, const End *end)
@@ -159,14 +184,15 @@ static bool add_path(Query *query, const Pair *pair, unsigned number)
     unsigned round = number / MAX(n_slids, n_dlids);
     Lid slid = nth_lid(query, &pair->from, (number + (n_slids < n_dlids ? round : 0)) % n_slids);
     Lid dlid = nth_lid(query, &pair->to, (number + (n_slids < n_dlids ? 0 : round)) % n_dlids);
-    Capacity capacity;
+    Capacity capacity = plan_index_capacity(query->context->index, slid, dlid);
+    Grades grades;
     query->work_left--;
-    if (!plan_index_capacity(query->context->index, slid, dlid, &capacity))
+    if (!grade(query, pair, &pair->terms, capacity, &grades))
         return false;
-    uint8_t *record = offer(query, &pair->from, slid, MIN(capacity.mtu, pair->terms.mtu_limit),
-                            rate_of(query, pair, capacity.mbps), lifetime_of(query, pair));
-    if (!record)
+    bool goes_back = is_reversible(query, pair, capacity);
+    if (!goes_back && query_has(query, PATH_HAS_REVERSIBLE) && get8(query->record, PATH_REVERSIBLE))
         return false;
+    uint8_t *record = start_record(query, &pair->from, slid, grades, goes_back);
     put_gid(query, record + PATH_DGID_AT, &pair->to);
     put(record, PATH_DLID, dlid);
     put(record, PATH_PKEY, is_raw(query) ? 0 : pair->terms.pkey);
@@ -207,32 +233,47 @@ static void visit_pair(Query *query, size_t item, const void *asked)
         query->n_scanned = SIZE_MAX;
 }
 
+/* What a path to a group takes from it, and a request must agree with. */
+static const struct {
+    unsigned component;
+    Field of_path, of_group;
+} group_terms[] = {
+    {PATH_HAS_DLID, PATH_DLID, MEMBER_MLID},
+    {PATH_HAS_PKEY, PATH_PKEY_BASE, MEMBER_PKEY_BASE},
+    {PATH_HAS_SL, PATH_SL, MEMBER_SL},
+    {PATH_HAS_FLOW_LABEL, PATH_FLOW_LABEL, MEMBER_FLOW_LABEL},
+    {PATH_HAS_HOP_LIMIT, PATH_HOP_LIMIT, MEMBER_HOP_LIMIT},
+    {PATH_HAS_TRAFFIC_CLASS, PATH_TRAFFIC_CLASS, MEMBER_TRAFFIC_CLASS},
+};
+
+static bool group_will_do(const Query *query, const Group *group, const End *from)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(group_terms); i++)
+        if (query_has(query, group_terms[i].component) &&
+            get32(query->record, group_terms[i].of_path) !=
+                get32(group->record, group_terms[i].of_group))
+            return false;
+    return context_held_pkey(query->context, query->requester, get16(group->record, MEMBER_PKEY)) &&
+           (!from->port ||
+            group_find_member(group, from->gid ? get64(from->gid, GID_GUID) : from->port->guid));
+}
+
 static unsigned add_group_path(Query *query, End from)
 {
     const Group *group =
         groups_find(query->context->registry->groups, query->record + PATH_DGID_AT);
-    if (!group)
-        return SA_INVALID_GID;
-    const uint8_t *terms = group->record;
-    uint16_t pkey = get16(terms, MEMBER_PKEY);
+    if (!group || !group_will_do(query, group, &from))
+        return SA_NO_RECORDS;
     from.port = from.port ? from.port : query->requester;
-    if (!context_held_pkey(query->context, query->requester, pkey) ||
-        !context_held_pkey(query->context, from.port, pkey) ||
-        (query_has(query, PATH_HAS_PKEY) && (get16(query->record, PATH_PKEY) ^ pkey) & PKEY_BASE) ||
-        (query_has(query, PATH_HAS_SL) && get8(query->record, PATH_SL) != get8(terms, MEMBER_SL)))
+    Grades grades = {(int)group_code(group, MEMBER_MTU_AT), (int)group_code(group, MEMBER_RATE_AT),
+                     (int)group_code(group, MEMBER_LIFETIME_AT)};
+    if (!meet_request(query, &grades))
         return SA_NO_RECORDS;
-    uint8_t *record = offer(
-        query, &from, nth_lid(query, &from, 0), get8(terms, SELECTED_AT(MEMBER_MTU_AT)),
-        get8(terms, SELECTED_AT(MEMBER_RATE_AT)), get8(terms, SELECTED_AT(MEMBER_LIFETIME_AT)));
-    if (!record)
-        return SA_NO_RECORDS;
-    memcpy(record + PATH_DGID_AT, terms + MEMBER_MGID_AT, GID_SIZE);
-    put(record, PATH_DLID, get16(terms, MEMBER_MLID));
-    put(record, PATH_PKEY, pkey);
-    put(record, PATH_SL, get8(terms, MEMBER_SL));
-    put(record, PATH_FLOW_LABEL, get32(terms, MEMBER_FLOW_LABEL));
-    put(record, PATH_HOP_LIMIT, get8(terms, MEMBER_HOP_LIMIT));
-    put(record, PATH_TRAFFIC_CLASS, get8(terms, MEMBER_TRAFFIC_CLASS));
+    uint8_t *record = start_record(query, &from, nth_lid(query, &from, 0), grades, true);
+    memcpy(record + PATH_DGID_AT, group->record + MEMBER_MGID_AT, GID_SIZE);
+    put(record, PATH_PKEY, get16(group->record, MEMBER_PKEY));
+    for (size_t i = 0; i < G_N_ELEMENTS(group_terms); i++)
+        put(record, group_terms[i].of_path, get32(group->record, group_terms[i].of_group));
     return STATUS_OK;
 }
 
@@ -243,13 +284,12 @@ static bool selects(const Query *query, Graded graded)
 
 static unsigned check_request(const Query *query)
 {
-    if (query->components & SERVICE_ID && ~query->components & SERVICE_ID)
-        return SA_TOO_FEW_COMPONENTS;
     unsigned mtu_code = get8(query->record, SELECTED_AT(PATH_MTU_AT));
     if ((selects(query, mtu) && (mtu_code < MTU_CODE_256 || mtu_code > MTU_CODE_4096)) ||
         (selects(query, rate) && !rate_code_mbps(get8(query->record, SELECTED_AT(PATH_RATE_AT)))))
         return SA_INVALID_REQUEST;
-    return STATUS_OK;
+    bool has_half_a_service = query->components & SERVICE_ID && ~query->components & SERVICE_ID;
+    return has_half_a_service ? SA_TOO_FEW_COMPONENTS : STATUS_OK;
 }
 
 static unsigned answer_paths(Query *query)

@@ -2,8 +2,8 @@
 
 /* A switch's port, in an eighth of a Port's room, so that a large fabric's stay in the cache. */
 typedef struct {
-    Switch next; /* NO_SWITCH unless it is a trunk that carries */
-    uint8_t mtu;
+    Switch next;
+    uint8_t mtu; /* 0 unless it is a trunk that carries */
     uint8_t rate_code;
 } Hop;
 
@@ -12,6 +12,8 @@ struct PlanIndex {
     GHashTable *end_ports; /* of Port, which begins with its GUID */
     Hop *hops;             /* by switch, then by port number */
     size_t hops_a_switch;
+    Capacity widest;     /* of any trunk */
+    bool *may_be_narrow; /* by LID: whether some route to it crosses a lesser trunk */
 };
 
 PlanIndex *plan_index_new(Plan *plan)
@@ -31,6 +33,7 @@ static void plan_index_clear(void *data)
     PlanIndex *index = data;
     g_clear_pointer(&index->end_ports, g_hash_table_unref);
     g_free(index->hops);
+    g_free(index->may_be_narrow);
     plan_unref(index->plan);
 }
 
@@ -51,13 +54,23 @@ const Port *plan_index_find_port(PlanIndex *index, Guid guid)
     return g_hash_table_lookup(index->end_ports, &guid);
 }
 
+static void narrow(Capacity *capacity, uint8_t mtu, uint32_t mbps)
+{
+    capacity->mtu = MIN(capacity->mtu, mtu);
+    capacity->mbps = MIN(capacity->mbps, mbps);
+}
+
+static Hop *hops_of(const PlanIndex *index, size_t s)
+{
+    return index->hops + s * index->hops_a_switch;
+}
+
 static void gather_hops(PlanIndex *index)
 {
     const Snapshot *snap = index->plan->snap;
     for (size_t s = 0; s < snap->n_switches; s++)
         index->hops_a_switch = MAX(index->hops_a_switch, snap->nodes[s].n_ports + 1U);
-    index->hops = g_new(Hop, snap->n_switches * index->hops_a_switch + 1);
-    memset(index->hops, 0xFF, snap->n_switches * index->hops_a_switch * sizeof(Hop));
+    index->hops = g_new0(Hop, snap->n_switches * index->hops_a_switch + 1);
     uint32_t mbps = 0;
     uint8_t rate_code = 0;
     for (size_t s = 0; s < snap->n_switches; s++) {
@@ -68,51 +81,71 @@ static void gather_hops(PlanIndex *index)
                 mbps = link_rate_mbps(port->rate);
                 rate_code = rate_code_within(mbps, RATE_CODE_HIGHEST);
             }
-            index->hops[s * index->hops_a_switch + port->number] =
+            hops_of(index, s)[port->number] =
                 (Hop){(Switch)port_peer(snap, port)->node, port->mtu, rate_code};
+            index->widest =
+                (Capacity){MAX(index->widest.mtu, port->mtu), MAX(index->widest.mbps, mbps)};
         }
     }
 }
 
-static void narrow(Capacity *capacity, uint8_t mtu, uint32_t mbps)
+/* Mostly all trunks are alike but for a few that have trained low, which few routes cross. */
+static void find_narrow_routes(PlanIndex *index)
 {
-    capacity->mtu = MIN(capacity->mtu, mtu);
-    capacity->mbps = MIN(capacity->mbps, mbps);
+    enum { MOST_TRUNKS_WORTH_TRACING = 64 };
+    const Routing *routing = index->plan->routing;
+    index->may_be_narrow = g_new0(bool, routing->n_lids);
+    size_t n_traced = 0;
+    for (size_t at = 0; at < routing->n_switches * index->hops_a_switch; at++) {
+        Hop hop = index->hops[at];
+        if (!hop.mtu ||
+            (hop.mtu == index->widest.mtu && rate_code_mbps(hop.rate_code) == index->widest.mbps))
+            continue;
+        if (n_traced++ == MOST_TRUNKS_WORTH_TRACING) {
+            memset(index->may_be_narrow, true, routing->n_lids);
+            return;
+        }
+        const uint8_t *row = routing_row(routing, at / index->hops_a_switch);
+        size_t port = at % index->hops_a_switch;
+        for (size_t lid = 0; lid < routing->n_lids; lid++)
+            index->may_be_narrow[lid] |= row[lid] == port;
+    }
 }
 
-/* Takes a packet for lid from the switch *at to the next. Returns false if it is lost. */
-static bool step(const PlanIndex *index, Switch *at, Lid lid, Capacity *capacity)
+/* Returns the switch to which s sends a packet for lid. */
+static Switch step(const PlanIndex *index, Switch s, Lid lid, Capacity *capacity)
 {
-    uint8_t out = routing_row(index->plan->routing, *at)[lid];
-    if (out >= index->hops_a_switch)
-        return false;
-    Hop hop = index->hops[*at * index->hops_a_switch + out];
+    Hop hop = hops_of(index, s)[routing_row(index->plan->routing, s)[lid]];
     narrow(capacity, hop.mtu, rate_code_mbps(hop.rate_code));
-    *at = hop.next;
-    return hop.next != NO_SWITCH;
+    return hop.next;
 }
 
-bool plan_index_capacity(PlanIndex *index, Lid a, Lid b, Capacity *capacity)
+Capacity plan_index_capacity(PlanIndex *index, Lid a, Lid b)
 {
     const Plan *plan = index->plan;
     const Port *ends[] = {plan_port(plan, a), plan_port(plan, b)};
-    *capacity = (Capacity){MTU_CODE_4096, UINT32_MAX};
+    Capacity capacity = {MTU_CODE_4096, UINT32_MAX};
     for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
-        narrow(capacity, ends[i]->mtu,
+        narrow(&capacity, ends[i]->mtu,
                ends[i]->number ? link_rate_mbps(ends[i]->rate) : UINT32_MAX);
-    if (ends[0] == ends[1] || !plan->snap->n_switches)
-        return true;
+    if (!plan->snap->n_switches)
+        return capacity;
     const Switch a_at = plan->routing->exits[a].at, b_at = plan->routing->exits[b].at;
-    if (a_at == NO_SWITCH || b_at == NO_SWITCH)
-        return ends[0]->peer != NO_ID && port_peer(plan->snap, ends[0]) == ends[1];
-    if (!index->hops)
+    if (a_at == b_at)
+        return capacity;
+    if (!index->hops) {
         gather_hops(index);
+        find_narrow_routes(index);
+    }
+    narrow(&capacity, index->widest.mtu, index->widest.mbps);
 
-    /* Each step misses the cache, so the two ways are walked side by side. The verifier has shown
-     * that neither goes round in a circle. */
-    for (Switch there = a_at, back = b_at; there != b_at || back != a_at;)
-        if ((there != b_at && !step(index, &there, b, capacity)) ||
-            (back != a_at && !step(index, &back, a, capacity)))
-            return false;
-    return true;
+    /* The verifier has shown that both walks arrive. Each step misses the cache, so they go side by
+     * side. */
+    Switch there = index->may_be_narrow[b] ? a_at : b_at;
+    Switch back = index->may_be_narrow[a] ? b_at : a_at;
+    while (there != b_at || back != a_at) {
+        there = there == b_at ? there : step(index, there, b, &capacity);
+        back = back == a_at ? back : step(index, back, a, &capacity);
+    }
+    return capacity;
 }

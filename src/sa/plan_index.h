@@ -20,6 +20,5 @@ void plan_index_unref(PlanIndex *index);
 /* NULL if no end port has this GUID. */
 const Port *plan_index_find_port(PlanIndex *index, Guid guid);
 
-/* What the routes between the holders of two LIDs carry, there and back. Returns false if either
- * does not arrive. */
-bool plan_index_capacity(PlanIndex *index, Lid a, Lid b, Capacity *capacity);
+/* What the routes between the holders of two LIDs carry, there and back. */
+Capacity plan_index_capacity(PlanIndex *index, Lid a, Lid b);

@@ -25,6 +25,9 @@ static bool component_matches(const Query *query, const uint8_t *record, unsigne
     case MATCH_PKEY:
         return bits_equal(query->record, record, first_bit + (component.match == MATCH_PKEY),
                           first_bit + component.n_bits);
+    case MATCH_TEXT:
+        return strncmp((const char *)query->record + first_bit / 8,
+                       (const char *)record + first_bit / 8, component.n_bits / 8) == 0;
     case MATCH_CODE:
     case MATCH_RATE:
         return query_accepts(query, (Graded){first_bit / 8, number, component.match == MATCH_RATE},

@@ -7,11 +7,12 @@
 /* A record's fields in order, reserved ones included: bit n of a request's mask selects the nth. */
 typedef struct {
     uint16_t n_bits;
-    enum { MATCH_EQUAL, MATCH_ALWAYS, MATCH_PKEY, MATCH_CODE, MATCH_RATE } match;
+    enum { MATCH_EQUAL, MATCH_ALWAYS, MATCH_TEXT, MATCH_PKEY, MATCH_CODE, MATCH_RATE } match;
 } Component;
 /* clang-format off */
 #define EXACT(n_bits) {n_bits, MATCH_EQUAL}
 #define IGNORED(n_bits) {n_bits, MATCH_ALWAYS}
+#define TEXT(n_bits) {n_bits, MATCH_TEXT}
 #define PKEY_BY_BASE {16, MATCH_PKEY}
 /* Two components each: a selector, and then an MTU or a lifetime, or a rate. */
 #define SELECTED_CODE IGNORED(2), {6, MATCH_CODE}

@@ -8,6 +8,7 @@
 
 #include "base/throttle.h"
 #include "sa/fair_queue.h"
+#include "sa/path_records.h"
 #include "sa/served.h"
 
 enum { REQUESTS_A_TURN = 64, SHORT_WORK = 512, SHORT_REPLY_BYTES = 16 << 10, WORK_A_TURN = 4096 };
@@ -173,7 +174,7 @@ static void send_reply(Sa *sa, const Query *query, const SaRequest *request, uns
     memset(bytes + SA_RMPP_AT, 0, SA_RMPP_SIZE);
     put(bytes, SA_KEY, 0);
     put(bytes, SA_RECORD_WORDS, record_size / 8);
-    if (query->method == METHOD_GET_MULTI && status == STATUS_OK)
+    if (query->method == METHOD_GET_MULTI && query->kind == &multipath_records)
         put(bytes, MAD_ATTRIBUTE, ATTR_PATH_RECORD);
     if (is_table) {
         put(bytes, RMPP_VERSION, 1);

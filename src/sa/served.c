@@ -18,6 +18,9 @@ static unsigned answer_class_port_info(Query *query)
             SA_CAN2_EXTENDED_SPEEDS | SA_CAN2_SEND_ONLY_FULL_MEMBER | SA_CAN2_WIDTH_2X |
             SA_CAN2_HDR | SA_CAN2_NDR);
     put(record, CLASS_PORT_RESPONSE_TIME, RESPONSE_TIME_268_MS);
+    put(record, CLASS_PORT_REDIRECT_QP, 1);
+    put(record, CLASS_PORT_REDIRECT_Q_KEY, SA_Q_KEY);
+    put(record, CLASS_PORT_TRAP_Q_KEY, SA_Q_KEY);
     return STATUS_OK;
 }
 

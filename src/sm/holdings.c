@@ -44,6 +44,26 @@ static bool read_multicast(const Manager *manager, const Device *device, uint32_
     return !masks || copy(out, masks, SMP_DATA_SIZE);
 }
 
+/* Lane tables that the manager leaves alone are never read. Diagnostics insist on a record, so they
+ * show as zeros. */
+static bool read_lane_map(const Plan *plan, const DevicePort *port, uint32_t way_in, uint8_t *out)
+{
+    bool is_on_switch = device_is_switch(port->device);
+    if (way_in > (is_on_switch ? port->device->n_ports : 0))
+        return false;
+    lane_tables_map(plan, is_on_switch ? &port->device->ports[way_in] : port, port, out);
+    return true;
+}
+
+static bool read_arbitration(const Plan *plan, const DevicePort *port, uint32_t block, uint8_t *out)
+{
+    enum { FIRST_BLOCK = 1, LAST_BLOCK = 4 };
+    if (block < FIRST_BLOCK || block > LAST_BLOCK)
+        return false;
+    lane_tables_arbitration(plan, port, block, out);
+    return true;
+}
+
 bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned attribute,
                    uint32_t index, uint8_t *out)
 {
@@ -73,11 +93,9 @@ bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned a
     case ATTR_PKEY_TABLE:
         return partition_keys_block(port, index, out);
     case ATTR_SL2VL:
-        if (!device_is_switch(device))
-            return index == 0 && lane_tables_map(plan, port, port, out);
-        return index <= device->n_ports && lane_tables_map(plan, &device->ports[index], port, out);
+        return read_lane_map(plan, port, index, out);
     case ATTR_VL_ARBITRATION:
-        return lane_tables_arbitration(plan, port, index, out);
+        return read_arbitration(plan, port, index, out);
     default:
         return false;
     }

@@ -166,7 +166,7 @@ TEST(a_table_goes_by_rmpp_at_its_exact_length)
 TEST(what_cannot_be_served_gets_a_status_or_silence)
 {
     Rig *rig = *state;
-    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0xC), 0x500);
+    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0xC), 0x300);
     assert_int_equal(ask(rig, HOST_A, GET, 0x39, 0), 0x0C);
     assert_int_equal(ask(rig, HOST_A, SET, PATH, 0), 0x0C);
     assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), 0);
@@ -176,6 +176,109 @@ TEST(what_cannot_be_served_gets_a_status_or_silence)
     rig->request[43] = 0;
     sa_publish(rig->sa, NULL);
     assert_int_equal(ask(rig, HOST_A, GET, 0x01, 0), NO_ANSWER);
+}
+
+static void replan(Rig *rig)
+{
+    planner_run(&rig->planner, rig->layout);
+    sa_publish(rig->sa, rig->planner.plan);
+}
+
+static void put_lid(Rig *rig, size_t at, size_t host)
+{
+    rig->request[RECORD + at] = 0;
+    rig->request[RECORD + at + 1] = (uint8_t)planner_lid(&rig->planner, rig->layout, host);
+}
+
+TEST(ibacm_asks_by_gid_or_lid_with_no_count_and_gets_one_path_of_many)
+{
+    static const uint64_t masks[] = {0x280C, 0x2830, 0x283C};
+    Rig *rig = *state;
+    rig->planner.request.lmc = 2;
+    replan(rig);
+    put_lid(rig, 40, HOST_C);
+    put_lid(rig, 42, HOST_A);
+    for (size_t i = 0; i < G_N_ELEMENTS(masks); i++) {
+        assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET, masks[i]), 0);
+        assert_memory_equal(rig->reply + RECORD + 8, rig->request + RECORD + 8, 36);
+    }
+    assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET_TABLE, 0xC), 0);
+    assert_int_equal(rig->reply_length, RECORD + 16 * 64);
+}
+
+TEST(srp_daemon_tries_each_of_its_keys_and_learns_a_remote_lid)
+{
+    Rig *rig = *state;
+    g_autofree char *text = g_strdup_printf("Default=0x7fff: ALL=full; Storage=0x12: " GUID_FMT
+                                            "=limited, " GUID_FMT "=full, " GUID_FMT ";",
+                                            layout_node(rig->layout, HOST_A)->guid + 1,
+                                            layout_node(rig->layout, HOST_C)->guid + 1,
+                                            layout_node(rig->layout, HOST_B)->guid + 1);
+    g_autoptr(Policy) policy = policy_make(&(PolicySource){.partitions_text = text}, NULL, NULL);
+    rig->planner.request.policy = policy;
+    replan(rig);
+    put_lid(rig, 40, HOST_C);
+    put_lid(rig, 42, HOST_A);
+    memcpy(rig->request + RECORD + 50, (uint8_t[]){0x80, 0x12}, 2);
+    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0x2030), 0);
+    assert_memory_equal(rig->reply + RECORD + 50, "\x80\x12", 2);
+    put_lid(rig, 40, HOST_B); /* another limited member */
+    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0x2030), 0x300);
+
+    put_gid(rig, 8, HOST_C);
+    put_gid(rig, 24, HOST_C);
+    memcpy(rig->request + RECORD + 44, (uint8_t[]){0x80, 0, 0, 0, 0, 1}, 6);
+    assert_int_equal(ask(rig, HOST_A, GET, PATH, 0x124C), 0);
+    assert_int_equal(rig->reply[RECORD + 41], planner_lid(&rig->planner, rig->layout, HOST_C));
+}
+
+TEST(a_request_that_shows_another_ports_gid_is_dropped)
+{
+    Rig *rig = *state;
+    assert_int_equal(ask_path(rig, HOST_A, HOST_C, GET, 0x340C), 0);
+    for (size_t gid_at = 8; gid_at <= 24; gid_at += 16) {
+        Mad mad = {rig->replied_to, .length = 256, .bytes = rig->request};
+        mad.peer.has_grh = true;
+        memcpy(mad.peer.gid, rig->request + RECORD + gid_at, 16);
+        rig->reply_length = 0;
+        sa_receive(rig->sa, &mad);
+        assert_int_equal(rig->reply_length, gid_at == 24 ? 256 : 0);
+    }
+}
+
+static void narrow_along(const Plan *plan, const Port *from, Lid to, uint32_t *mbps)
+{
+    const Port *out = from->number ? from : plan_next_port(plan, from->node, to);
+    for (; out && out->number; out = plan_next_port(plan, port_peer(plan->snap, out)->node, to)) {
+        *mbps = MIN(*mbps, link_rate_mbps(out->rate));
+        if (!port_on_switch(plan->snap, port_peer(plan->snap, out)))
+            break;
+    }
+}
+
+TEST(capacity_is_that_of_the_narrowest_link_either_way_on_any_fabric)
+{
+    for (uint32_t seed = 1; seed <= 40; seed++) {
+        g_autoptr(Layout) layout = layout_any(seed);
+        for (size_t i = 0; i < layout->links->len; i++)
+            if (layout_draw(layout, seed % 2 ? 2 : 40) == 0)
+                layout_link(layout, i)->rate =
+                    (LinkRate){4, (uint8_t)layout_draw(layout, N_SPEEDS)};
+        g_auto(Planner) planner = planner_make();
+        const Plan *plan = planner_run(&planner, layout);
+        PlanIndex *index = plan_index_new(planner.plan);
+        for (int round = 0; round < 300; round++) {
+            Lid a = (Lid)layout_draw(layout, plan->addresses->top + 1U);
+            Lid b = (Lid)layout_draw(layout, plan->addresses->top + 1U);
+            if (a == b || !plan_port(plan, a) || !plan_port(plan, b))
+                continue;
+            uint32_t mbps = UINT32_MAX;
+            narrow_along(plan, plan_port(plan, a), b, &mbps);
+            narrow_along(plan, plan_port(plan, b), a, &mbps);
+            assert_int_equal(plan_index_capacity(index, a, b).mbps, mbps);
+        }
+        plan_index_unref(index);
+    }
 }
 
 TEST(random_requests_are_all_answered)
@@ -204,6 +307,10 @@ int main(void)
         RIGGED(selectors_lower_a_path_or_rule_it_out),
         RIGGED(a_table_goes_by_rmpp_at_its_exact_length),
         RIGGED(what_cannot_be_served_gets_a_status_or_silence),
+        RIGGED(ibacm_asks_by_gid_or_lid_with_no_count_and_gets_one_path_of_many),
+        RIGGED(srp_daemon_tries_each_of_its_keys_and_learns_a_remote_lid),
+        RIGGED(a_request_that_shows_another_ports_gid_is_dropped),
+        cmocka_unit_test(capacity_is_that_of_the_narrowest_link_either_way_on_any_fabric),
         RIGGED(random_requests_are_all_answered),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
