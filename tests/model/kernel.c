@@ -232,6 +232,8 @@ static void time_out(void *data)
     ModelFile *file = waiting->file;
     if (waiting->message.retries > 0) {
         waiting->message.retries--;
+        file->port->node->model->counts.sa_resends +=
+            field_get(waiting->mad, IB_MAD_MGMTCLASS_F) == IB_SA_CLASS;
         transmit(file, &waiting->message);
         timer_start(&waiting->timer, MILLISECONDS(waiting->message.timeout_ms));
         return;

@@ -1,5 +1,6 @@
 #include <jansson.h>
 
+#include "model/device.h"
 #include "model/faults.h"
 #include "model/hosts.h"
 #include "model/server/server.h"
@@ -21,7 +22,25 @@ static json_t *report_status(const Model *model)
     PUT(report, model->counts, timeouts)
     PUT(report, model->counts, traps)
     PUT(report, model->counts, key_violations)
+    PUT(report, model->counts, sa_resends)
+    json_int_t n_without = 0;
+    for (const ModelPort *port = NULL; (port = model_next_port(model, port));)
+        n_without += port->host && !model_host_carrier(port->host);
+    json_object_set_new(report, "hosts_without_carrier", json_integer(n_without));
     return report;
+}
+
+static json_t *rejoin(const Model *model)
+{
+    int n_hosts = 0;
+    for (const ModelPort *port = NULL; (port = model_next_port(model, port));) {
+        if (port->host) {
+            port->host->joins_all_hosts = true;
+            host_notify(port->host);
+            n_hosts++;
+        }
+    }
+    return json_pack("{si}", "hosts", n_hosts);
 }
 
 static json_t *report_verdict(const ModelPort *manager)
@@ -72,6 +91,8 @@ static json_t *obey(Model *model, const char *verb, const char *place)
 {
     if (g_str_equal(verb, "status"))
         return report_status(model);
+    if (g_str_equal(verb, "rejoin"))
+        return rejoin(model);
     ModelPort *port =
         place ? model_find_port(model, place) : model_default_port(model_node(model, 0));
     return port ? obey_about_port(verb, port) : complain("no such port");
