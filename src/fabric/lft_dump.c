@@ -52,6 +52,14 @@ static bool begin_table(Reader *reader, Guid guid, GError **error)
     return true;
 }
 
+static bool read_heading(Reader *reader, const char *line, GError **error)
+{
+    uint64_t guid, last;
+    if (number_after(line, "[0x0-", &last) && last < LID_FIRST_MULTICAST && last % LFT_BLOCK_SIZE == 0)
+        reader->dump->omitted = (Lid)last;
+    return number_after(line, "guid", &guid) ? begin_table(reader, guid, error) : error_set(error, ERR_INVALID, "expected the switch's \"guid 0x...\"");
+}
+
 static void make_room(DumpedTable *table, uint32_t top)
 {
     uint32_t room = MIN(MAX(top + 1, 2 * table->room), LID_FIRST_MULTICAST);
@@ -96,9 +104,7 @@ static bool read_line(void *data, const char *line, GError **error)
     if (*line == '#')
         return true;
     if (g_ascii_strncasecmp(line, "Unicast", strlen("Unicast")) == 0)
-        return number_after(line, "guid", &number)
-                   ? begin_table(reader, number, error)
-                   : error_set(error, ERR_INVALID, "expected the switch's \"guid 0x...\"");
+        return read_heading(reader, line, error);
     if (g_ascii_strncasecmp(line, "Multicast", strlen("Multicast")) == 0)
         reader->table = NULL;
     else if (strcasestr(line, "dump_ucast_routes:") && number_after(line, "Switch", &number))
@@ -121,6 +127,8 @@ LftDump *lft_dump_read(const char *path, GError **error)
                   path);
         return NULL;
     }
+    if (dump->omitted <= dump->top)
+        dump->omitted = LID_NONE;
     return g_steal_pointer(&dump);
 }
 

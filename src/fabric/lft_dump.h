@@ -8,6 +8,8 @@ typedef struct {
     GHashTable *tables; /* by a switch's GUID */
     Guid *port_of_lid;  /* by LID, as the dump's comments say; GUID_NONE where they do not */
     Lid top;
+    /* dump_fts leaves out the highest LID if that begins a block. Else LID_NONE. */
+    Lid omitted;
 } LftDump;
 
 /* The caller owns the result; NULL means *error names the file, the line and the cause. */

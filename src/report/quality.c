@@ -19,6 +19,7 @@ typedef struct {
     const Graph *graph;
     const uint8_t *distances;
     Tally *tallies;
+    Lid unknown;
 } Measurer;
 
 static void tally_losses(Tally *tally, size_t lid, bool is_host)
@@ -68,7 +69,7 @@ static void tally_block(void *data, size_t block, unsigned worker)
     for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
         const Port *owner = plan_port(plan, (Lid)lid);
         Exit exit = plan->routing->exits[lid];
-        if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH)
+        if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH || lid == measurer->unknown)
             continue;
         trace_follow(&tally->column, lid, exit);
         if (tally->column.n_delivering < n_switches)
@@ -94,7 +95,7 @@ static void add_tally(Tally *sum, Tally *tally)
     g_free(tally->loads);
 }
 
-static Tally tally_everything(const Plan *plan, const Graph *graph, unsigned n_threads)
+static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown, unsigned n_threads)
 {
     g_autofree uint8_t *distances = distances_find(graph);
     g_autofree Tally *tallies = g_new(Tally, n_threads);
@@ -105,7 +106,7 @@ static Tally tally_everything(const Plan *plan, const Graph *graph, unsigned n_t
         trace_init(&tally->column, graph);
     }
     parallel_for(n_threads, plan->routing->n_lids / LFT_BLOCK_SIZE, tally_block,
-                 &(Measurer){plan, graph, distances, tallies});
+                 &(Measurer){plan, graph, distances, tallies, unknown});
     Tally sum = {.loads = g_new0(uint64_t, plan->snap->n_ports + 1), .first_loss = UINT32_MAX};
     for (Tally *tally = tallies; tally < tallies + n_threads; tally++)
         add_tally(&sum, tally);
@@ -133,12 +134,12 @@ static uint64_t find_lower_bound(const Graph *graph, uint64_t shortest_hops)
     return MAX(bound, share_of(shortest_hops, n_channels));
 }
 
-void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads)
+void quality_measure_but(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads)
 {
     const Snapshot *snap = plan->snap;
     g_auto(Graph) graph = {0};
     graph_init(&graph, snap, plan->routing);
-    Tally sum = tally_everything(plan, &graph, n_threads);
+    Tally sum = tally_everything(plan, &graph, unknown, n_threads);
     *quality =
         (Quality){.lost_management = sum.lost_management,
                   .lost_among_spines = sum.lost_among_spines,
@@ -157,7 +158,13 @@ void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads)
         quality->busiest_link = MAX(quality->busiest_link, sum.loads[id]);
         quality->fastest_mbps = MAX(quality->fastest_mbps, link_rate_mbps(port->rate));
     }
-    quality->lost_pairs = (uint64_t)quality->n_hosts * (quality->n_hosts - 1) - sum.delivered;
+    uint64_t n_destinations = quality->n_hosts - plan_is_host_lid(plan, unknown);
+    quality->lost_pairs = n_destinations * (quality->n_hosts - 1) - sum.delivered;
+}
+
+void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads)
+{
+    quality_measure_but(quality, plan, LID_NONE, n_threads);
 }
 
 void quality_clear(Quality *quality)

@@ -22,6 +22,8 @@ typedef struct {
 } Quality;
 
 void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads);
+/* Takes it on trust that every packet for one LID arrives. */
+void quality_measure_but(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads);
 void quality_clear(Quality *quality);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Quality, quality_clear)
 

@@ -116,6 +116,7 @@ void study_write_json(Output *out, const void *source)
     SET("trunks", json_count(study->quality.n_trunks));
     SET("switches_cut_off", json_count(study->n_unserved_switches));
     SET("switches_without_table", json_count(study->n_switches_without_table));
+    SET("lid_not_judged", study->omitted_lid ? json_count(study->omitted_lid) : json_null());
     SET("ports_without_lid", json_count(study->plan->addresses->n_left_without));
     add_routing(object, study);
     add_quality(object, study);

@@ -170,6 +170,7 @@ static bool audit(Study *study, Session *session, Snapshot *snap, GError **error
     if (!dump || !take_dumped_lids(session, dump, snap, error))
         return false;
     study->is_audit = true;
+    study->omitted_lid = dump->omitted;
     study->plan = plan_from_dump(study, session, dump, snap);
     if (study->n_switches_without_table == snap->n_switches)
         return error_set(error, ERR_NOT_FOUND, "%s has a table for no switch of %s",
@@ -182,7 +183,7 @@ static void judge(Study *study, unsigned n_threads)
     const Snapshot *snap = study->plan->snap;
     for (size_t s = 0; s < snap->n_switches; s++)
         study->n_unserved_switches += !node_is_served(snap, &snap->nodes[s]);
-    quality_measure(&study->quality, study->plan, n_threads);
+    quality_measure_but(&study->quality, study->plan, study->omitted_lid, n_threads);
     if (!study->earlier)
         return;
     quality_measure(&study->earlier_quality, study->earlier, n_threads);

@@ -78,6 +78,16 @@ def test_opensms_loop_is_found_in_each_kind_of_dump(ibsim, route, tmp_path):
                                                status=2)
 
 
+def test_the_lid_that_dump_fts_leaves_out_is_not_called_lost(ibsim, route, tmp_path):
+    fabric = ibsim("torus 4 1 1 15")
+    Manager(fabric, program="opensm").up()
+    fts = saved(tmp_path / "fts", fabric.run("dump_fts").stdout)
+    report = route("-", "--check", fts, "--json", input=fabric.run("ibnetdiscover").stdout,
+                   status=int(fabric.check()["credit_loop"]))
+    assert report["lost_pairs"] == report["lost_management"] == 0
+    assert report["lid_not_judged"] == (None if "\n0x0040" in fts.read_text() else 64)
+
+
 def test_the_loop_in_opensms_default_tables_for_janus_is_found(ibsim, route, shared_data):
     topology = shared_data / "fabrics/janus.topo"
     fabric = ibsim(topology.read_text())
