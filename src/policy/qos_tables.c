@@ -9,7 +9,7 @@ enum { DEFAULT_WEIGHT = 4, LANE_OF_LAST_LEVEL = 7 };
 QosTables qos_tables_default(void)
 {
     QosTables tables = {.lane_of[N_SERVICE_LEVELS - 1] = LANE_OF_LAST_LEVEL};
-    for (uint8_t lane = 0; lane < LANE_DROP; lane++) {
+    for (uint8_t lane = 0; lane < (uint8_t)LANE_DROP; lane++) {
         tables.lane_of[lane] = lane;
         tables.high[lane] = (ArbitrationEntry){lane, lane ? 0 : DEFAULT_WEIGHT};
         tables.low[lane] = (ArbitrationEntry){lane, lane ? DEFAULT_WEIGHT : 0};

@@ -31,7 +31,7 @@ static void check_key_is_stored(const Site *site, uint64_t key)
     g_autofree char *path = state_path(site, "tacet-keys");
     g_autofree char *wanted = g_strdup_printf("%" PRIx64, key);
     g_autofree char *text = NULL;
-    struct stat file;
+    struct stat file = {0};
     assert_true(g_file_get_contents(path, &text, NULL, NULL) && stat(path, &file) == 0);
     assert_contains(text, wanted);
     assert_int_equal(file.st_mode & 0777, 0600);

@@ -175,7 +175,7 @@ TEST(a_key_keeps_its_index_through_any_changes)
     for (int round = 0; round < 2000; round++) {
         uint16_t wanted[N_PARTITIONS + 1], before[N_SLOTS];
         KeySet set = {wanted, 0, 0};
-        for (uint16_t pkey = 1; pkey <= N_PARTITIONS; pkey++)
+        for (uint16_t pkey = 1; pkey <= (uint16_t)N_PARTITIONS; pkey++)
             if (g_rand_boolean(random))
                 wanted[set.n_keys++] = g_rand_boolean(random) ? pkey | PKEY_FULL_MEMBER : pkey;
         wanted[set.n_keys++] = round % 2 ? PKEY_DEFAULT : PKEY_BASE;

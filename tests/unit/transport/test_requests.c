@@ -48,8 +48,8 @@ static int set_up(void **state)
     Rig *rig = *state = g_new(Rig, 1);
     *rig = (Rig){.transport.send = record, .clock = clock_new_virtual(), .batch = {done, rig}};
     rig->log = log_open(rig->clock, &(LogSettings){.path = "/dev/null"}, NULL);
-    rig->requests =
-        requests_new(&rig->transport, rig->clock, rig->log, (RequestLimits){5, 2, TIMEOUT_MS, 3, 0});
+    rig->requests = requests_new(&rig->transport, rig->clock, rig->log,
+                                 (RequestLimits){5, 2, TIMEOUT_MS, 3, 0});
     return 0;
 }
 
@@ -150,10 +150,34 @@ TEST(a_cancelled_batch_ends_once_the_wire_is_clear)
 
 #define RIGGED(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
+static bool prepare_set(const Request *request, uint8_t *mad)
+{
+    smp_init(mad, METHOD_SET, ATTR_PORT_INFO, request->index);
+    return true;
+}
+
+TEST(a_set_is_sent_again_only_to_the_node_that_it_was_meant_for)
+{
+    static const RequestKind kind = {prepare_set, finish, false};
+    Rig *rig = *state;
+    rig->lanes[0].node = 1;
+    requests_submit(rig->requests, rig->lanes, (Request){&kind, &rig->batch, .owner = rig});
+    for (Guid found = 1; found <= 2; found++) {
+        run_for(rig, MILLISECONDS(TIMEOUT_MS * 3 / 2));
+        uint8_t *check = rig->sent[rig->n_sent - 1];
+        assert_int_equal(get16(check, MAD_ATTRIBUTE), ATTR_NODE_INFO);
+        put(check + SMP_DATA_AT, NODE_GUID, found);
+        answer(rig, rig->n_sent - 1, STATUS_OK);
+    }
+    assert_int_equal(get8(rig->sent[2], MAD_METHOD), METHOD_SET);
+    assert_true(rig->n_sent == 4 && rig->n_finished == 1 && rig->last_status == STATUS_SILENCE);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIGGED(neither_a_devices_window_nor_the_whole_one_is_exceeded),
+        RIGGED(a_set_is_sent_again_only_to_the_node_that_it_was_meant_for),
         RIGGED(silence_is_retried_and_then_reported_without_the_kernels_help),
         RIGGED(late_repeated_busy_and_mismatched_answers_are_not_taken),
         RIGGED(silent_nodes_soon_stop_holding_up_the_rest),
