@@ -79,7 +79,7 @@ MulticastTrees *multicast_trees_new(const Plan *plan)
 void multicast_trees_free(MulticastTrees *trees)
 {
     for (size_t block = 0; block < trees->extent; block++) {
-        for (size_t s = 0; trees->blocks[block] && s < trees->plan->snap->n_switches; s++)
+        for (size_t s = 0; s < trees->plan->snap->n_switches; s++)
             g_free(trees->blocks[block]->forks[s]);
         g_free(trees->blocks[block]);
     }
@@ -89,17 +89,23 @@ void multicast_trees_free(MulticastTrees *trees)
     g_free(trees);
 }
 
+static void note_change(MulticastTrees *trees, TreeBlock *block)
+{
+    trees->n_changed += !block->has_changed;
+    block->has_changed = true;
+}
+
 static Tree tree_of(MulticastTrees *trees, size_t number)
 {
     const Snapshot *snap = trees->plan->snap;
-    TreeBlock **block = &trees->blocks[number / MFT_BLOCK_SIZE];
-    if (!*block) {
-        *block = g_malloc0(sizeof **block + snap->n_switches * sizeof(Fork *));
+    while (trees->extent <= number / MFT_BLOCK_SIZE) {
+        TreeBlock *block = g_malloc0(sizeof *block + snap->n_switches * sizeof(Fork *));
         for (size_t lane = 0; lane < MFT_BLOCK_SIZE; lane++)
-            (*block)->top[lane] = NO_ID;
-        trees->extent = MAX(trees->extent, number / MFT_BLOCK_SIZE + 1);
+            block->top[lane] = NO_ID;
+        note_change(trees, block); /* switches will forward by it now, whatever it holds */
+        trees->blocks[trees->extent++] = block;
     }
-    return (Tree){trees, snap, *block, number % MFT_BLOCK_SIZE};
+    return (Tree){trees, snap, trees->blocks[number / MFT_BLOCK_SIZE], number % MFT_BLOCK_SIZE};
 }
 
 static Fork *fork_at(Tree tree, NodeId s)
@@ -122,8 +128,7 @@ static void toggle(Tree tree, const Port *port)
     uint8_t *masks = fork_at(tree, port->node)->masks[port->number / MFT_PORTS_PER_MASK];
     put(masks, WORD_AT(tree.lane),
         get16(masks, WORD_AT(tree.lane)) ^ 1U << port->number % MFT_PORTS_PER_MASK);
-    tree.trees->n_changed += !tree.block->has_changed;
-    tree.block->has_changed = true;
+    note_change(tree.trees, tree.block);
 }
 
 /* Adds or removes the link from s to its parent, and returns the parent. */
@@ -215,8 +220,7 @@ void multicast_trees_remove(MulticastTrees *trees, size_t number, const Port *po
 const uint8_t *multicast_trees_block(const MulticastTrees *trees, size_t block, NodeId s,
                                      size_t position)
 {
-    const Fork *fork =
-        block < trees->extent && trees->blocks[block] ? trees->blocks[block]->forks[s] : NULL;
+    const Fork *fork = block < trees->extent ? trees->blocks[block]->forks[s] : NULL;
     return fork && position < mft_positions(trees->plan->snap->nodes[s].n_ports)
                ? fork->masks[position]
                : NULL;
@@ -234,7 +238,7 @@ bool multicast_trees_have_changed(const MulticastTrees *trees)
 
 bool multicast_trees_take_change(MulticastTrees *trees, size_t block)
 {
-    if (block >= trees->extent || !trees->blocks[block] || !trees->blocks[block]->has_changed)
+    if (block >= trees->extent || !trees->blocks[block]->has_changed)
         return false;
     trees->blocks[block]->has_changed = false;
     trees->n_changed--;

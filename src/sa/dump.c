@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "fabric/dump_reader.h"
 #include "sa/aliases.h"
 #include "sa/groups.h"
 #include "sa/services.h"
@@ -11,7 +12,7 @@
 
 /* OpenSM passes over a line that it does not know. */
 #define VERSION_LINE "# tacet SA dump, version "
-enum { VERSION = 1 };
+enum { VERSION = 1, MOST_PACKED_BYTES = 512 << 20 };
 
 /* Where a line's values lie in its packed form: in its record, or after it. */
 enum { MEMBER_STATE_AT = 16, PACKED_MEMBER_SIZE = 18 };
@@ -355,18 +356,26 @@ static bool parse_values(const char *text, LineKind kind, uint8_t *line, GError 
     return true;
 }
 
-static bool parse_line(SaDump *dump, const char *text, bool *has_group, GError **error)
+typedef struct {
+    SaDump *dump;
+    bool has_group;
+} Parser;
+
+static bool parse_line(void *data, const char *text, GError **error)
 {
+    Parser *parser = data;
     const char *version = skip_words(text, VERSION_LINE);
     if (version && g_ascii_strtoull(version, NULL, 10) > VERSION)
         return error_set(error, ERR_INVALID, "a later release of tacet wrote this");
+    if (parser->dump->len > MOST_PACKED_BYTES)
+        return error_set(error, ERR_LIMIT, "more records than the administrator's limits allow");
     for (LineKind kind = 0; kind < N_LINES; kind++) {
         const char *rest = skip_words(text, kinds[kind].heading);
-        if (rest && kind == LINE_MEMBER && !*has_group)
+        if (rest && kind == LINE_MEMBER && !parser->has_group)
             return error_set(error, ERR_INVALID, "a member comes before any \"MC Group\"");
-        *has_group |= rest && kind == LINE_GROUP;
+        parser->has_group |= rest && kind == LINE_GROUP;
         if (rest)
-            return parse_values(rest, kind, add_line(dump, kind), error);
+            return parse_values(rest, kind, add_line(parser->dump, kind), error);
     }
     return !*text || *text == '#' ||
            error_set(error, ERR_INVALID,
@@ -374,27 +383,11 @@ static bool parse_line(SaDump *dump, const char *text, bool *has_group, GError *
                      "Record, as in opensm-sa.dump");
 }
 
-SaDump *sa_dump_parse(char *text, GError **error)
-{
-    g_autoptr(GByteArray) dump = g_byte_array_new();
-    Lines lines = {.rest = text};
-    bool has_group = false;
-    for (const char *line; (line = lines_next(&lines));) {
-        if (!parse_line(dump, line, &has_group, error)) {
-            g_prefix_error(error, "%u: ", lines.number);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&dump);
-}
-
 SaDump *sa_dump_read(const char *path, GError **error)
 {
-    g_autofree char *text = file_read_text(path, SA_DUMP_MAX_BYTES, error);
-    SaDump *dump = text ? sa_dump_parse(text, error) : NULL;
-    if (text && !dump)
-        g_prefix_error(error, "%s:", path);
-    return dump;
+    g_autoptr(GByteArray) dump = g_byte_array_new();
+    return dump_read_lines(path, parse_line, &(Parser){dump, false}, error) ? g_steal_pointer(&dump)
+                                                                            : NULL;
 }
 
 GString *registry_dump(const Registry *registry)
@@ -406,8 +399,15 @@ GString *registry_dump(const Registry *registry)
 bool registry_load(Registry *registry, const char *text, GError **error)
 {
     g_autofree char *copy = g_strdup(text);
-    g_autoptr(GByteArray) dump = sa_dump_parse(copy, error);
-    if (dump)
-        sa_dump_apply(dump, registry);
-    return dump != NULL;
+    g_autoptr(GByteArray) dump = g_byte_array_new();
+    Parser parser = {dump, false};
+    Lines lines = {.rest = copy};
+    for (const char *line; (line = lines_next(&lines));) {
+        if (!parse_line(&parser, line, error)) {
+            g_prefix_error(error, "line %u: ", lines.number);
+            return false;
+        }
+    }
+    sa_dump_apply(dump, registry);
+    return true;
 }

@@ -64,20 +64,21 @@ static unsigned answer_set(Query *query)
     }
 }
 
+static void list_subscription(Query *query, const void *value)
+{
+    uint8_t record[INFORM_RECORD_SIZE];
+    memcpy(record, ((const Subscription *)value)->record, sizeof record);
+    if (!query->trusted)
+        put(record + INFORM_RECORD_INFO_AT, INFORM_QP, 0);
+    const Port *port = context_port_with_gid(query->context, record);
+    if (port && query_sees(query, port))
+        query_offer(query, record);
+}
+
 static unsigned answer_list(Query *query)
 {
-    const Registry *registry = query->context->registry;
-    for_each_in_tree (const Subscription, subscription,
-                      subscriptions_all(registry->subscriptions)) {
-        const Port *port = context_port_with_gid(query->context, subscription->record);
-        uint8_t record[INFORM_RECORD_SIZE];
-        memcpy(record, subscription->record, sizeof record);
-        if (!query->trusted)
-            put(record + INFORM_RECORD_INFO_AT, INFORM_QP, 0);
-        if (port && query_sees(query, port))
-            query_offer(query, record);
-    }
-    return STATUS_OK;
+    return query_scan_tree(query, subscriptions_all(query->context->registry->subscriptions),
+                           INFORM_RECORD_SIZE, list_subscription);
 }
 
 const RecordKind inform_info = {ATTR_INFORM_INFO, SERVES(METHOD_SET), INFORM_INFO_SIZE,

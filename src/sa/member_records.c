@@ -11,7 +11,7 @@
 #define PLAIN_TERMS (NEEDED_TO_CREATE | HAS(HOP_LIMIT))
 #define OF_THE_MEMBER (HAS(JOIN_STATE) | COMPONENT(MEMBER_HAS_JOIN_STATE + 1))
 
-enum { SIGNATURE_OF_SA = 0xA01B };
+enum { SIGNATURE_OF_SA = 0xA01B, MGID_RESERVED_FLAGS = BITS(1, 0, 3) };
 
 static const Component components[] = {
     EXACT(128), EXACT(128),   EXACT(32),     EXACT(16),     SELECTED_CODE,
@@ -113,7 +113,7 @@ static const char *objection_to_mgid(const Query *query, const uint8_t *mgid)
         get8(mgid, MGID_SCOPE) == SCOPE_LINK_LOCAL)
         return "such GIDs are the manager's to choose";
     if (!mgid_broadcast_of(mgid, broadcast_mgid))
-        return NULL;
+        return get8(mgid, MGID_RESERVED_FLAGS) ? "it has reserved flags set" : NULL;
     if (memcmp(mgid, broadcast_mgid, GID_SIZE) == 0)
         return get16(mgid, BITS(4, 1, 15)) == get16(query->record, MEMBER_PKEY_BASE)
                    ? NULL
@@ -211,12 +211,14 @@ static void offer(Query *query, const Group *group, const Member *member)
 {
     uint8_t record[MEMBER_RECORD_SIZE];
     group_describe(group, member, query->settings->subnet_prefix, record);
-    if (query_matches(query, record, OF_THE_MEMBER))
+    bool may_know = query->trusted || (member && member->port == query->requester);
+if (query_matches(query, may_know ? record : group->record, OF_THE_MEMBER))
         memcpy(query_add_record(query), query->trusted ? record : group->record, sizeof record);
 }
 
-static void list_group(Query *query, const Group *group)
+static void list_group(Query *query, const void *value)
 {
+    const Group *group = value;
     if (!query_matches(query, group->record, ~(HAS(PORT_GID) | OF_THE_MEMBER)) ||
         !context_held_pkey(query->context, query->requester, get16(group->record, MEMBER_PKEY)))
         return;
@@ -237,11 +239,8 @@ static unsigned answer(Query *query)
 {
     if (query->method == METHOD_SET || query->method == METHOD_DELETE)
         return join_or_leave(query);
-    if (!query_has(query, MEMBER_HAS_MGID)) {
-        for_each_in_tree (const Group, group, groups_all(groups_of(query)))
-            list_group(query, group);
-        return STATUS_OK;
-    }
+    if (!query_has(query, MEMBER_HAS_MGID))
+        return query_scan_tree(query, groups_all(groups_of(query)), GID_SIZE, list_group);
     const Group *group = groups_find(groups_of(query), query->record + MEMBER_MGID_AT);
     if (group)
         list_group(query, group);

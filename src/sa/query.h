@@ -62,7 +62,8 @@ struct Query {
     size_t n_records, most_bytes;
     bool has_overflowed;
     size_t n_scanned;
-    long work_left; /* in this slice of a scan: items to visit and records to try */
+    uint8_t last_key[64]; /* where a scan of one of the registry's trees has got to */
+    long work_left;       /* in this slice of a scan: items to visit and records to try */
 };
 
 static inline bool query_has(const Query *query, unsigned component)

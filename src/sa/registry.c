@@ -41,6 +41,7 @@ void registry_free(Registry *registry)
 
 void registry_publish(Registry *registry, const SaContext *context)
 {
+    bool was_silent = !registry->context;
     registry->context = context && context->plan ? context : NULL;
     groups_unplant(registry->groups);
     if (!registry->context)
@@ -52,6 +53,8 @@ void registry_publish(Registry *registry, const SaContext *context)
         services_drop_absent(registry->services);
         subscriptions_drop_absent(registry->subscriptions);
     }
+    if (was_silent) /* what was restored is ours now */
+        registry_note_change(registry);
 }
 
 bool registry_has_writes(const Registry *registry)

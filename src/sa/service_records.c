@@ -64,11 +64,11 @@ static unsigned set_or_delete(Query *query, Services *services)
     if (query->method == METHOD_SET &&
         !(query_has(query, SERVICE_HAS_ID) && query_has(query, SERVICE_HAS_GID)))
         return SA_TOO_FEW_COMPONENTS;
-    /* Clients rely on the name and the data being kept, whatever the mask. */
+    /* Clients rely on the identity, the name and the data being kept, whatever the mask. */
     uint8_t record[SERVICE_RECORD_SIZE] = {0};
-    memcpy(record, query->record, SERVICE_GID_AT + GID_SIZE);
+    memcpy(record, query->record, SERVICE_IDENTITY_SIZE);
     put(record, SERVICE_LEASE, LEASE_FOR_EVER);
-    query_copy(query, record, HAS(PKEY) | HAS(LEASE) | HAS(KEY));
+    query_copy(query, record, HAS(LEASE) | HAS(KEY));
     memcpy(record + SERVICE_NAME_AT, query->record + SERVICE_NAME_AT,
            SERVICE_RECORD_SIZE - SERVICE_NAME_AT);
 
@@ -85,20 +85,23 @@ static unsigned set_or_delete(Query *query, Services *services)
     return STATUS_OK;
 }
 
+static void list_service(Query *query, const void *value)
+{
+    const Advert *advert = value;
+    if (!query_matches(query, advert->record, ALL_COMPONENTS) ||
+        !is_open_to(query, query->requester, advert->record))
+        return;
+    uint8_t record[SERVICE_RECORD_SIZE];
+    advert_describe(advert, record);
+    reply_with(query, record);
+}
+
 static unsigned answer(Query *query)
 {
     Services *services = query->context->registry->services;
     if (query->method == METHOD_SET || query->method == METHOD_DELETE)
         return set_or_delete(query, services);
-    for_each_in_tree (const Advert, advert, services_all(services)) {
-        if (!query_matches(query, advert->record, ALL_COMPONENTS) ||
-            !is_open_to(query, query->requester, advert->record))
-            continue;
-        uint8_t record[SERVICE_RECORD_SIZE];
-        advert_describe(advert, record);
-        reply_with(query, record);
-    }
-    return STATUS_OK;
+    return query_scan_tree(query, services_all(services), SERVICE_IDENTITY_SIZE, list_service);
 }
 
 const RecordKind service_records = {ATTR_SERVICE_RECORD, SERVES_READS | SERVES_WRITES,

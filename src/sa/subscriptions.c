@@ -130,7 +130,7 @@ static void send_report(Subscription *subscription, const Port *port, const Noti
 
 static void skip_to(Subscription *subscription, uint64_t serial)
 {
-    subscription->n_lost++;
+    subscription->n_gaps++;
     subscription->n_tries = 0;
     subscription->next_notice = serial;
 }

@@ -12,7 +12,7 @@ typedef struct {
     uint8_t record[INFORM_RECORD_SIZE]; /* an InformInfoRecord, with the QP that Reports go to */
     MadAddress address;
     bool is_trusted;
-    uint64_t n_delivered, n_lost;
+    uint64_t n_delivered, n_gaps;
 
     Subscriptions *subscriptions;
     uint64_t next_notice; /* the serial number of the one being sent, or to be looked at */

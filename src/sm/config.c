@@ -165,7 +165,7 @@ static const Option rows[] = {
      .help = "Seconds that a trunk must stay up before routes use it; doubles with each flap."},
     {SETTING(expected_topology_file, text, NULL),
      .help = "ibnetdiscover output that held equipment's cabling is checked against."},
-    {SETTING(babbling_port_policy, yes_no, "FALSE"), .support = SUPPORT_NONE,
+    {SETTING(babbling_port_policy, yes_no, "FALSE"),
      .help = "Disable a switch port that keeps raising traps."},
     {NEEDLESS("exit_on_fatal", "TRUE"), SWITCH('y', "stay_on_fatal", "FALSE"),
      .help = "No fault of the fabric ends the manager."},

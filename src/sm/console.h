@@ -5,7 +5,7 @@
 #include "sm/service.h"
 
 extern const Command console_control_commands[], console_growth_commands[],
-    console_inspect_commands[], console_partition_commands[];
+    console_inspect_commands[], console_registry_commands[], console_partition_commands[];
 
 void console_status(void *service, char **words, Reply *reply);
 void console_drain(void *data, char **words, Reply *reply);

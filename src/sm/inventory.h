@@ -20,7 +20,8 @@ struct DevicePort {
     KeyTable *keys; /* its P_Key table; NULL if not known */
     uint32_t lanes_digest; /* of the lane tables that it was given; 0 for none */
     uint32_t challenged_in;
-    uint8_t number, peer_number;
+    uint32_t last_error_trap; /* in seconds */
+    uint8_t number, peer_number, n_error_traps;
     bool is_read : 1;
     bool needs_probe : 1;
     bool just_linked : 1; /* by the probe that found its device, so it needs none of its own */

@@ -60,14 +60,6 @@ static void set_installed(Device *device, uint32_t modifier, const uint8_t *mask
         is_empty(masks) ? (void *)no_ports : g_memdup2(masks, SMP_DATA_SIZE);
 }
 
-static const uint8_t *wanted(const MulticastTables *tables, const Device *device, size_t block,
-                             size_t position)
-{
-    const uint8_t *masks =
-        multicast_trees_block(groups_trees(tables->groups), block, device->node, position);
-    return masks ? masks : no_ports;
-}
-
 static bool is_marked(const Device *device, size_t block, size_t lane, unsigned number)
 {
     const uint8_t *masks = installed(device, block, number / MFT_PORTS_PER_MASK);
@@ -130,11 +122,13 @@ static void finish_read(const Request *request, const uint8_t *data, unsigned st
     inherit_block(tables, device, block_of(request->index));
 }
 
-/* The blocks that the switch forwards by, or will once we have set its top. */
+/* The blocks that the switch forwards by, or will once we have set its top, or that we wrote. */
 static size_t blocks_in_force(const MulticastTables *tables, const Device *device)
 {
     size_t top = MAX(get16(device->switch_info, SWITCH_MFT_TOP), LID_FIRST_MULTICAST - 1);
     size_t n_blocks = MAX(tables->n_blocks, blocks_holding(top + 1 - LID_FIRST_MULTICAST));
+    if (device->multicast)
+        n_blocks = MAX(n_blocks, (device->multicast->len - 1) / mft_positions(device->n_ports) + 1);
     bool is_unbounded =
         device->may_hold_stray_trees && !device_port_can(device->ports, CAN_MFT_TOP);
     return is_unbounded ? capacity_of(device) : MIN(n_blocks, capacity_of(device));
@@ -178,26 +172,19 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
     device->n_multicast_unanswered--;
 }
 
-/* A block that we neither read nor wrote matters on a switch that we found live, where another
- * manager's trees may be in it, and on one that a tree of ours is about to enter. */
-static bool must_be_cleared(const MulticastTables *tables, const Device *device, size_t block)
-{
-    for (size_t position = 0; position < mft_positions(device->n_ports); position++)
-        if (!is_empty(wanted(tables, device, block, position)))
-            return true;
-    return device->may_hold_stray_trees;
-}
-
 static void write_block(MulticastTables *tables, Device *device, size_t block)
 {
     static const RequestKind kind = {prepare_set, finish_set, false};
+    const MulticastTrees *trees = groups_trees(tables->groups);
     for (size_t position = 0; position < mft_positions(device->n_ports); position++) {
         const uint8_t *now = installed(device, block, position);
-        const uint8_t *masks = wanted(tables, device, block, position);
-        if (now == masks || (!now && !must_be_cleared(tables, device, block)))
+        const uint8_t *masks = multicast_trees_block(trees, block, device->node, position);
+        /* What we neither read nor wrote matters on a switch that we found live, where another
+         * manager's trees may be in it, and on one that a tree of ours enters. */
+        if (!masks && (now ? now == no_ports : !device->may_hold_stray_trees))
             continue;
         Write write = {modifier_of(block, position), {0}};
-        memcpy(write.masks, masks, SMP_DATA_SIZE);
+        memcpy(write.masks, masks ? masks : no_ports, SMP_DATA_SIZE);
         for (size_t i = 0; i < SMP_DATA_SIZE && tables->next == MULTICAST_CUTTING; i++)
             write.masks[i] &= now ? now[i] : 0;
         /* A switch that carries nothing yet can close no loop, so one write will do. */

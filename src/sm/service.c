@@ -10,11 +10,8 @@
 #define PROMPT "tacet $ "
 
 const Command *const service_commands[] = {
-    console_control_commands,
-    console_growth_commands,
-    console_inspect_commands,
-    console_partition_commands,
-    NULL,
+    console_control_commands,  console_growth_commands,    console_inspect_commands,
+    console_registry_commands, console_partition_commands, NULL,
 };
 
 static Log *open_log(Clock *clock, const SmConfig *config, bool at_start, GError **error)

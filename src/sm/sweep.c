@@ -4,6 +4,7 @@
 #include "plan/lids.h"
 #include "sa/subscriptions.h"
 #include "sm/alias_tables.h"
+#include "sm/babblers.h"
 #include "sm/lane_tables.h"
 #include "sm/multicast_tables.h"
 #include "sm/partition_keys.h"
@@ -352,6 +353,7 @@ static const struct {
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
     {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict_duplicates},
+    {PHASE_PORTS, IF_DISCOVERING, .write = babblers_disable},
     {PHASE_PORTS, IF_CHANGED, .run = await_lid_file},
     {PHASE_PORTS, ALWAYS, .run = conclude},
 };

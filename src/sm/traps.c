@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sa/subscriptions.h"
+#include "sm/babblers.h"
 
 static const char *meaning_of(unsigned number)
 {
@@ -84,6 +85,8 @@ void traps_receive(Scheduler *scheduler, Transport *transport, const Mad *trap)
              "Received Generic Notice type:%u num:%u (%s) from LID %u, %s%s",
              get8(notice, NOTICE_TYPE), number, meaning_of(number), source, name,
              is_ignored ? "; ignored, because sweeping is off" : "");
+    if (port && babblers_hear(scheduler->subnet, port->guid, notice))
+        scheduler_request(scheduler, (SweepOrder){.look = LOOK_AT_SUSPECTS});
     if (is_news)
         scheduler_trapped(scheduler, port ? port->guid : GUID_NONE, number == TRAP_LINK_STATE);
 }
