@@ -212,7 +212,7 @@ static void offer(Query *query, const Group *group, const Member *member)
     uint8_t record[MEMBER_RECORD_SIZE];
     group_describe(group, member, query->settings->subnet_prefix, record);
     bool may_know = query->trusted || (member && member->port == query->requester);
-if (query_matches(query, may_know ? record : group->record, OF_THE_MEMBER))
+    if (query_matches(query, may_know ? record : group->record, OF_THE_MEMBER))
         memcpy(query_add_record(query), query->trusted ? record : group->record, sizeof record);
 }
 

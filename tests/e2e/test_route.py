@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 import pytest
 
 from joblab import ROOT, become
-from lab import OPENSM, Manager, wait_for
+from lab import Manager, wait_for
+from lab.ibdmchk import ibdmchk
 from lab.topologies import generate
 
-IBDMCHK = OPENSM.parents[1] / "bin/ibdmchk"
 EXAMPLE = ROOT / "examples/fat-tree.net"
 HOSTILE = '<script>&"\'{} LID:1\\\x1b]0;x\x07\x1b[2J\udcff\uffff]]>\u202e=,#'
 
@@ -36,15 +36,6 @@ def dumps_of(manager):
     wait_for("the dumps", lambda: (manager.folder / "opensm-lfts.dump").exists())
     manager.stop()
     return manager.folder
-
-
-def ibdmchk(folder):
-    """It crashes once it has given its verdict."""
-    output = subprocess.run(["stdbuf", "-oL", IBDMCHK, "-s", "opensm-subnet.lst", "-f",
-                             "opensm.fdbs", "-m", "opensm.mcfdbs", "-a"], cwd=folder,
-                            capture_output=True, text=True, errors="replace", timeout=60).stdout
-    assert "no credit loops found" in output and not re.search("-E-|Wrong syntax", output), output
-    return output
 
 
 def assert_agreement(report, read_back):
@@ -210,7 +201,7 @@ def test_a_hostile_description_stays_text(route, tmp_path):
     assert any("<script>&\"'" in (node.text or "") for node in picture.iter())
     assert re.fullmatch(r"(#[ -~]*\n|SwitchName=[\w.-]+ \w+=[\w.,[\]-]+\n)+",
                         (tmp_path / "slurm").read_text(), re.ASCII)
-    ibdmchk(tmp_path)
+    ibdmchk(tmp_path, "-a")
 
 
 @pytest.mark.sanitized
@@ -240,14 +231,14 @@ def test_the_manager_keeps_its_dumps_and_names_up_to_date(ibsim, route, tmp_path
     scan = saved(tmp_path / "scan", sm.command("topology").stdout)
     read_back, folder = fabric.check(), dumps_of(sm)
     assert_agreement(route(scan, "--check", folder / "opensm.fdbs", "--json"), read_back)
-    assert f"Scanned:{36 * 35} CA to CA paths" in ibdmchk(folder)
+    assert f"Scanned:{36 * 35} CA to CA paths" in ibdmchk(folder, "-a")
 
 
 def test_one_sweep_leaves_all_dumps_and_a_bad_folder_stops_nothing(ibsim, tmp_path):
     fabric = ibsim("tree2 4")
     once = Manager(fabric, "-o", "-D", "0x43", "--dump_files_dir", tmp_path)
     assert once.process.wait(30) == 0
-    ibdmchk(tmp_path)
+    ibdmchk(tmp_path, "-a")
     assert len((tmp_path / "opensm-updn-roots.dump").read_text().split()) == 2
     sm = Manager(fabric, "--dump_files_dir", tmp_path / "absent").up()
     sm.wait_for_line("The dump files are out of date: cannot write")

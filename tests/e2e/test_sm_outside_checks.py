@@ -10,7 +10,8 @@ import pytest
 
 from lab import Manager, wait_for
 from lab.topologies import generate
-from model.harness import OPENSM, OSMTEST, PEERS, model_fabric
+from lab.ibdmchk import ibdmchk
+from model.harness import OSMTEST, PEERS, model_fabric
 
 HOST = "node00005 HCA-1"
 BROADCAST = "ff12:401b:ffff::ffff:ffff"
@@ -79,7 +80,8 @@ def test_the_stock_tools_work_on_ibsim(ibsim, program):
         osmtest(fabric, flow)
     places = {"sm": re.findall(r"sm lid (\d+)", fabric.run("sminfo").stdout)[0]}
     for name, host in zip("ab", hosts):
-        gid, lid = re.findall(r"GID (\S+) LID start (\w+)", fabric.run("ibaddr", host=host).stdout)[0]
+        address = fabric.run("ibaddr", host=host).stdout
+        gid, lid = re.findall(r"GID (\S+) LID start (\w+)", address)[0]
         places |= {name: int(lid, 16), f"{name}_gid": gid}
     places["switch"] = next(far.lid for near, far in fabric.links() if near.lid == places["a"])
 
@@ -96,7 +98,8 @@ def test_the_stock_tools_work_on_ibsim(ibsim, program):
 @pytest.mark.heavy
 @pytest.mark.parametrize("flow", ["m -M4", "f -s1", "f -s2", "f -s3", "f -s4"])
 def test_osmtests_long_flows_pass_on_ibsim(ibsim, flow):
-    fabric = ibsim("tree2 6")
+    """ibsim cuts the inventory to its first node, and -s3 spins for ever unless that is a host."""
+    fabric = ibsim(generate("tree2", "6").replace("2c903", "1c903"))
     Manager(fabric).up()
     osmtest(fabric, "c")
     osmtest(fabric, flow)
@@ -105,14 +108,26 @@ def test_osmtests_long_flows_pass_on_ibsim(ibsim, flow):
 @pytest.mark.parametrize("flows", [
     pytest.param("v,q,e,t,m -M1,m -M2", marks=pytest.mark.sanitized),
     *(pytest.param(flows, marks=pytest.mark.heavy)
-      for flows in ["a", "s", "m -M3", "m -M4", "f -s1,f -s2,f -s3", "f -s4"])])
+      for flows in ["a", "m -M3", "m -M4", "f -s1,f -s2,f -s3", "f -s4"])])
 def test_every_osmtest_flow_passes_on_the_model(build, tmp_path, flows):
+    """Flow a includes s, which waits 10 s for leases to end."""
     (tmp_path / "tree.topo").write_text(generate("tree2", "4"))
     with model_fabric(build, tmp_path / "tree.topo") as fabric, \
             fabric.manager(build / "bin" / "tacet-sm") as sm:
         sm.wait_for_line("SUBNET UP")
         for flow in ["c", *flows.split(",")]:
             assert '" PASS' in fabric.run(OSMTEST, "-f", *flow.split(), node=HOST)
+
+
+@pytest.mark.parametrize("program", PROGRAMS)
+def test_ibdmchk_finds_the_multicast_tree_sound(ibsim, program):
+    _, sm, _ = with_two_members(ibsim, program, "-D", "0x43")
+    trees = sm.folder / "opensm.mcfdbs"
+    wait_for("the tree", lambda: trees.exists() and trees.read_text().count("0xC000") == 3)
+    sm.stop()
+    output = ibdmchk(sm.folder, "-M")
+    assert re.search(r"Group:0xC000 has:3 switches and:2 ", output), output
+    assert f"Scanned:{18 * 17} CA to CA paths" in output
 
 
 def test_the_console_lists_groups_and_their_members(ibsim):
@@ -148,7 +163,8 @@ def test_each_manager_loads_the_others_dump(ibsim, tmp_path):
     service, = sm.ask("services")["services"]
     assert (service["name"], service["has_key"], service["lease_seconds"]) == ("store", True, None)
     assert "0102030405060708" not in sm.command("services").stdout + sm.log
-    assert [(row["trap"], row["qp"]) for row in sm.ask("subscriptions")["subscriptions"]] == [(64, 77)]
+    subscription, = sm.ask("subscriptions")["subscriptions"]
+    assert (subscription["trap"], subscription["qp"]) == (64, 77)
     assert [row["guid"] for row in sm.ask("aliases")["aliases"]] == ["0x0014050000000001"]
     members = sm.ask("groups", BROADCAST)["groups"][0]["members"]
     assert len(members) == 2 and f"{host.guid:#018x}" in [member["guid"] for member in members]
