@@ -6,9 +6,12 @@
 /* A file of other text must not cost a search for the nearest key on every line. */
 enum { MOST_NAMED = 12, MOST_SEARCHED = 2000 };
 
-/* Keys of NVIDIA's that look like a typo of one of ours, and are not. */
-static const char *const lookalikes[] = {
-    "vs_key", "sm_sl_mask", "force_link_speed_ext2", "sm_db_dump", "vs_max_outstanding_mads", NULL};
+/* Whether it is one of NVIDIA's keys that look like a typo of one of ours. */
+static bool is_lookalike(const char *key)
+{
+    return g_regex_match_simple("^(cc|vs|n2n|hm|ar|rtr)_|^(sm_sl_mask|sm_db_dump|.*_ext2)$", key, 0,
+                                0);
+}
 
 void idle_settings_init(IdleSettings *idle, GPtrArray *warnings)
 {
@@ -37,7 +40,7 @@ static void note_unknown(IdleSettings *idle, const char *key, unsigned line)
     const char *meant = idle->n_keys < MOST_SEARCHED
                             ? text_nearest(key, (const char *const *)idle->own_keys->pdata)
                             : NULL;
-    if (!meant || g_strv_contains(lookalikes, key)) {
+    if (!meant || is_lookalike(key)) {
         add_name(idle, "", key);
     } else if (idle->n_typos++ < MOST_NAMED) {
         idle->last_typo = g_strdup_printf("%s:%u: there is no setting %s; did you mean %s?",
