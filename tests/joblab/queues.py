@@ -13,6 +13,18 @@ from watching import wait_for
 
 Result = subprocess.CompletedProcess[str]
 
+FILLER = """
+import socket
+sockets = [socket.socket(socket.AF_UNIX) for _ in range(50)]
+for s in sockets:
+    s.connect({path!r})
+for left in range({count}, 0, -50):
+    for s in sockets[:left]:
+        s.sendall({line!r})
+    for s in sockets[:left]:
+        assert b'"ok":true' in s.recv(4096)
+"""
+
 
 def stage_queue(build: Path, folder: Path) -> None:
     """Adds the queue and the scheduler hooks to the programs that joblab.stage has copied."""
@@ -58,6 +70,14 @@ class Queue:
         """A job that makes NAME.up, and runs until open(NAME)."""
         return self.submit(f"echo $$ >{name}.up; until [ -e {name}.go ]; do sleep 0.02; done\n"
                            + then, f"-N {name} {options}")
+
+    def fill(self, count: int, more: str = "") -> None:
+        """Adds jobs straight through the socket, in a tenth of the time that qsub would take."""
+        request = "name=filler\ncommand=true\nbinary=1\nmin_slots=1\nmax_slots=1\nhome=/\n" \
+                  f"submit_folder=/\n{more}"
+        path = next((self.folder / "run").glob("queue*/socket"))
+        self.out("/usr/bin/python3", FILLER.format(
+            path=str(path), count=count, line=json.dumps(["submit", request]).encode() + b"\n"))
 
     def await_start(self, name: str) -> int:
         path = self.folder / f"{name}.up"
