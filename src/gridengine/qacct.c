@@ -188,29 +188,42 @@ static json_t *json_record(char **fields)
     return record;
 }
 
-static bool matches(const Query *query, char **fields)
+static bool matches_job(const Query *query, char **fields)
 {
-    unsigned task = (unsigned)strtoul(fields[TASK], NULL, 10);
-    return (!query->job || strcmp(query->job, fields[ID]) == 0 ||
-            fnmatch(query->job, fields[NAME], 0) == 0) &&
-           (!query->owner || fnmatch(query->owner, fields[OWNER], 0) == 0) &&
+    return !query->job || strcmp(query->job, fields[ID]) == 0 ||
+           fnmatch(query->job, fields[NAME], 0) == 0;
+}
+
+static bool matches_rest(const Query *query, char **fields)
+{
+    return (!query->owner || fnmatch(query->owner, fields[OWNER], 0) == 0) &&
            (!query->project || fnmatch(query->project, fields[PROJECT], 0) == 0) &&
-           (!query->tasks || task_range_has(query->range, task)) &&
+           (!query->tasks ||
+            task_range_has(query->range, (unsigned)strtoul(fields[TASK], NULL, 10))) &&
            (!query->days || g_ascii_strtod(fields[START], NULL) >= query->earliest_start);
 }
 
+/* Cuts so many fields off the start of *rest; false if it has fewer. */
+static bool take_fields(char **rest, char **fields, int count)
+{
+    for (int i = 0; i < count; i++) {
+        char *at = fields[i] = *rest;
+        if (!at)
+            return false;
+        while (*at && *at != ':')
+            at++;
+        *rest = *at ? at + 1 : NULL;
+        *at = 0;
+    }
+    return true;
+}
+
+/* Most lines are another job's, which their first few fields show. */
 static void consider(Query *query, char *line)
 {
-    char *fields[N_FIELDS] = {line};
-    int n_fields = 1;
-    for (char *at = line; *at; at++)
-        if (*at == ':') {
-            *at = 0;
-            if (n_fields == N_FIELDS)
-                break;
-            fields[n_fields++] = at + 1;
-        }
-    if (n_fields < N_FIELDS || *line == '#' || !matches(query, fields))
+    char *fields[N_FIELDS];
+    if (*line == '#' || !take_fields(&line, fields, ID + 1) || !matches_job(query, fields) ||
+        !take_fields(&line, fields + ID + 1, N_FIELDS - ID - 1) || !matches_rest(query, fields))
         return;
     if (query->json)
         print_json_item(json_record(fields), query->n_found);
@@ -239,10 +252,15 @@ static bool search_file(Query *query, int fd, GError **error)
     bool is_plain = query->job && !strpbrk(query->job, "*?[\\");
     g_autofree char *clue = is_plain ? g_strconcat(":", query->job, ":", NULL) : g_strdup("");
     g_autofree char *buffer = g_malloc(LONGEST_LINE + 1);
+    bool begun = false;
     for (size_t held = 0; held < LONGEST_LINE;) {
         ssize_t count = read(fd, buffer + held, LONGEST_LINE - held);
         if (count < 0)
             return error_set_errno(error, errno, "cannot be read");
+        if (query->file && !begun && memchr(buffer, 0, (size_t)MIN(count, 64)))
+            return error_set(error, ERR_INVALID,
+                             "it is not text; read a compressed file through -f /dev/stdin");
+        begun = true;
         held += (size_t)count;
         if (count == 0)
             buffer[held++] = '\n';

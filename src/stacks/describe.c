@@ -30,9 +30,11 @@ static const GArray *frames_of(const Describer *describer, Site *site)
     if (frames)
         return frames;
     frames = g_array_new(FALSE, FALSE, sizeof(StackFrame));
-    const GArray *lines = site_lines(site);
-    for (unsigned i = 0; i < lines->len; i++) {
-        const SourceLine *line = &g_array_index(lines, SourceLine, i);
+    /* Every stack passes through libc, whose lines tell a user nothing, and whose debug file takes
+     * ten times as long to unpack as all the rest of a quick look. */
+    const GArray *lines = site_is_libc(site) ? NULL : site_lines(site);
+    for (unsigned i = 0; i < (lines ? lines->len : 1); i++) {
+        const SourceLine *line = lines ? &g_array_index(lines, SourceLine, i) : &(SourceLine){0};
         char *function = line->inlined ? symbol_readable(line->inlined) : g_strdup(site->function);
         char *location =
             line->file && line->line > 0

@@ -154,7 +154,10 @@ static bool read_report(Report *report, json_t *document, GError **error)
                          "its version is not %d; merge with the tacet that wrote it",
                          FORMAT_VERSION);
 
-    json_int_t n_ranks = json_integer_value(json_object_get(object, "ranks"));
+    const json_t *ranks = json_object_get(object, "ranks");
+    if (ranks && !json_is_integer(ranks))
+        return error_set(error, ERR_INVALID, "its count of ranks is not a whole number");
+    json_int_t n_ranks = json_integer_value(ranks);
     report->n_ranks = (int)CLAMP(n_ranks, report->n_ranks, MAX_RANK);
     for (size_t i = 0; (item = json_array_get(json_object_get(object, "problems"), i)); i++)
         if (json_is_string(item))

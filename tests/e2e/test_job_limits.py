@@ -58,7 +58,8 @@ def letters(count):
     (f"qstat -u {letters(65537)}", "users is 65536 bytes"),
     ("qrls 1.1-10000000:2", "10000 tasks that are picked by a step"),
     ("qrls $(seq -f 1.%.0f 10001)", "10000 ranges of tasks"),
-    ("qacct -f /dev/zero", "longer than the limit of 1048576 bytes"),
+    ("tr '\\0' x </dev/zero | qacct -f /dev/stdin", "longer than the limit of 1048576 bytes"),
+    ("echo old | gzip >old.gz; qacct -f old.gz", "compressed"),
     ("qacct -d soon", "invalid option"),
     ("tacet-execd --slots 16385", "from 1 to 16384"),
     ("tacet run --slots 2000000000 true", "allows only"),
@@ -105,6 +106,9 @@ def test_the_socket_takes_no_request_past_its_limits(capped):
                         ("resources=q=a\n" * 101, "resources is 100"),
                         ("holds=\n" * 1000000, "arguments is 1048576")]:
         assert cause in ask(capped, json.dumps(["alter", job + more]))["result"]["refusals"][0]
+    # The ids that a pattern of holds stood for are no part of the options.
+    assert ask(capped, json.dumps(["alter", job + "after=1234567\n" * 100000]))["text"] == \
+        "modified job 1\n"
 
 
 def test_no_command_keeps_the_daemon_for_long_or_fills_it(capped):

@@ -234,3 +234,10 @@ def test_a_one_slot_job_of_a_real_scheduler_gets_one_cpu(user, peer, submit):
     subprocess.run([*become("root"), ROOT / "tests/peers" / peer, "sh", "-c",
                     f"cd {user.scratch} && {submit.format(job)}"], check=True, timeout=120)
     assert len(user.report()["cpus"]) == 1
+
+
+def test_a_report_follows_a_link(user):
+    (user.scratch / "report.json").symlink_to("kept.json")
+    (user.scratch / "kept.json").touch()
+    user.output("true")
+    assert user.report("kept.json")["exit_code"] == 0

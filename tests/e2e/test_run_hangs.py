@@ -108,3 +108,9 @@ def test_the_watcher_dies_with_its_supervisor(user):
         [watcher] = named("tacet-stacks", job.pid)
         os.kill(named("tacet-run", job.pid)[0], signal.SIGKILL)
         wait_for("the watcher's end", lambda: not is_alive(watcher))
+
+
+def test_a_short_job_never_starts_the_watch(user):
+    children = user.output("--on-hang", "report", "sh", "-c",
+                           "sleep 0.1; cat /proc/$PPID/task/*/children; echo $$").split()
+    assert len(children) == 2 and children[0] == children[1]

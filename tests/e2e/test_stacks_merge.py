@@ -78,13 +78,14 @@ def test_hostile_names_stay_text(build):
     (report(thread(0)) + "0: " + report(thread(1)), "-:2: "),
     (report(thread(0))[:-20], "give each node a file with --output"),
     ('{"exit_code": 0}', "it has no threads"),
+    (report(thread(0), ranks="n/a"), "count of ranks is not"),
     (report(version=2), "its version is not 1"),
     (report(thread(0, verdict="happy")), "threads[0]: the verdict is not"),
     (report(thread(0) | {"rank": -2}), "the rank is not"),
     (report(thread(0, stacks=[{"count": 1, "frames": [1], "locations": [], "inlined": []}])),
      "frame 0 lacks its name"),
     ("[" * 5000, "depth"),
-], ids=range(9))
+], ids=range(10))
 def test_bad_input_is_refused_with_its_cause(build, text, message):
     result = stacks(build, "--merge", input=text)
     assert (result.returncode, result.stdout) == (1, "")

@@ -2,6 +2,11 @@
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
 add_library(fuzz_support STATIC file.c)
 target_link_libraries(fuzz_support PUBLIC tacet_trial layout)
+if(TACET_JOBS)
+  target_link_libraries(fuzz_support PUBLIC tacet_gridengine tacet_stacks)
+else()
+  list(FILTER sources EXCLUDE REGEX /fuzz_job_[a-z]*.c$)
+endif()
 
 if(TACET_SANITIZE MATCHES fuzzer)
   add_custom_target(fuzzers)
