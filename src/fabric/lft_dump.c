@@ -55,9 +55,12 @@ static bool begin_table(Reader *reader, Guid guid, GError **error)
 static bool read_heading(Reader *reader, const char *line, GError **error)
 {
     uint64_t guid, last;
-    if (number_after(line, "[0x0-", &last) && last < LID_FIRST_MULTICAST && last % LFT_BLOCK_SIZE == 0)
+    if (number_after(line, "[0x0-", &last) && last < LID_FIRST_MULTICAST &&
+        last % LFT_BLOCK_SIZE == 0)
         reader->dump->omitted = (Lid)last;
-    return number_after(line, "guid", &guid) ? begin_table(reader, guid, error) : error_set(error, ERR_INVALID, "expected the switch's \"guid 0x...\"");
+    return number_after(line, "guid", &guid)
+               ? begin_table(reader, guid, error)
+               : error_set(error, ERR_INVALID, "expected the switch's \"guid 0x...\"");
 }
 
 static void make_room(DumpedTable *table, uint32_t top)

@@ -69,7 +69,8 @@ static void tally_block(void *data, size_t block, unsigned worker)
     for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
         const Port *owner = plan_port(plan, (Lid)lid);
         Exit exit = plan->routing->exits[lid];
-        if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH || lid == measurer->unknown)
+        if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH ||
+            lid == measurer->unknown)
             continue;
         trace_follow(&tally->column, lid, exit);
         if (tally->column.n_delivering < n_switches)

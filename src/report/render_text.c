@@ -27,7 +27,9 @@ static void describe_routing(GString *text, const Study *study)
     if (study->is_audit) {
         row(text, "Tables", "from the dump");
         if (study->omitted_lid)
-            row(text, "", "LID %u is not judged: dump_fts leaves out a highest LID that begins a block", study->omitted_lid);
+            row(text, "",
+                "LID %u is not judged: dump_fts leaves out a highest LID that begins a block",
+                study->omitted_lid);
         if (study->n_switches_without_table)
             row(text, "", "%u switches have none in it", study->n_switches_without_table);
         return;

@@ -39,7 +39,7 @@ typedef struct {
     bool knows_vls, knows_sls;
     unsigned sl;
     unsigned n_switches_without_table;
-    Lid omitted_lid; /* by the dump, so not judged */
+    Lid omitted_lid;       /* by the dump, so not judged */
     GArray *loop;          /* of LoopStep */
     bool loop_is_of_hosts; /* and not one that needs the switches' own packets too */
 } Study;

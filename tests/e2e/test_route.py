@@ -79,6 +79,7 @@ def test_the_lid_that_dump_fts_leaves_out_is_not_called_lost(ibsim, route, tmp_p
     assert report["lid_not_judged"] == (None if "\n0x0040" in fts.read_text() else 64)
 
 
+@pytest.mark.heavy
 def test_the_loop_in_opensms_default_tables_for_janus_is_found(ibsim, route, shared_data):
     topology = shared_data / "fabrics/janus.topo"
     fabric = ibsim(topology.read_text())
