@@ -97,7 +97,7 @@ unsigned vl_dump_lane(const VlDump *dump, const Port *in, const Port *out, unsig
 {
     size_t width = port_node(dump->snap, in)->n_ports + 1U;
     const uint64_t *table = dump->tables[in->node];
-    return table ? table[in->number * width + out->number] >> 4 * sl & 0xF : 0;
+    return (unsigned)(table ? table[in->number * width + out->number] >> 4 * sl & 0xF : 0);
 }
 
 void path_sls_free(PathSls *sls)
@@ -112,7 +112,7 @@ static void add_sl(PathSls *sls, const Port *exit, size_t lid, uint64_t sl)
         return;
     uint16_t **sets = &sls->sets[exit->node];
     *sets = *sets ?: g_new0(uint16_t, LID_FIRST_MULTICAST);
-    (*sets)[lid] |= (uint16_t)(1U << sl);
+    (*sets)[lid] = (uint16_t)((*sets)[lid] | 1U << sl);
     sls->has_any = true;
 }
 

@@ -37,7 +37,7 @@ static uint16_t vl_between(const Finder *finder, PortId in, PortId out, unsigned
     const Port *ports = finder->plan->snap->ports;
     unsigned vl =
         finder->traffic->vls ? vl_dump_lane(finder->traffic->vls, &ports[in], &ports[out], sl) : 0;
-    return vl == VL_THAT_DROPS ? 0 : (uint16_t)(1U << vl);
+    return (uint16_t)(vl == VL_THAT_DROPS ? 0 : 1U << vl);
 }
 
 static void begin_sl(Finder *finder, unsigned sl)
@@ -59,7 +59,7 @@ static uint16_t sls_from(const Finder *finder, size_t s, size_t lid)
 {
     const PathSls *path_sls = finder->traffic->path_sls;
     uint16_t sls = path_sls ? path_sls_from(path_sls, (NodeId)s, (Lid)lid) : 0;
-    return sls ?: (uint16_t)(1U << finder->traffic->sl);
+    return (uint16_t)(sls ?: 1U << finder->traffic->sl);
 }
 
 static void add_turns(Finder *finder, size_t lid, unsigned sl)
@@ -175,7 +175,7 @@ static GArray *find_short_loop(const Finder *finder)
 {
     uint32_t n_buffers = finder->graph.n_channels * N_VLS;
     g_autofree uint32_t *n_waiters = count_waiters(finder, n_buffers);
-    g_autofree uint32_t *waiter = g_new(uint32_t, n_buffers + 1);
+    g_autofree uint32_t *waiter = g_new0(uint32_t, n_buffers + 1);
     g_autofree uint32_t *left = g_new(uint32_t, n_buffers + 1);
     Wait waits[MOST_WAITS];
     size_t n_left = 0;

@@ -6,7 +6,7 @@
  * directors put their GUID in the middle. */
 static char *without_padding(const char *description)
 {
-    const char *name = g_str_has_prefix(description, "MF0;") ? description + strlen("MF0;") : NULL;
+    const char *name = strncmp(description, "MF0;", 4) == 0 ? description + 4 : NULL;
     const char *model = name ? strrchr(name, ':') : NULL;
     const char *guid = strstr(description, " GUID=");
     if (guid)

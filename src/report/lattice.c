@@ -28,7 +28,7 @@ static void unite(uint32_t *leader, uint32_t a, uint32_t b)
 
 static uint32_t *forest_new(size_t n)
 {
-    uint32_t *leader = g_new(uint32_t, n + 1);
+    uint32_t *leader = g_new0(uint32_t, n + 1);
     for (uint32_t i = 0; i <= n; i++)
         leader[i] = i;
     return leader;
@@ -109,7 +109,7 @@ static void add_dimension(Lattice *lattice, const Finder *finder, uint32_t kind)
         }
     }
     /* The first walk finds an end, if the dimension has one. */
-    g_autofree unsigned *number = g_new(unsigned, neighbours->n_switches);
+    g_autofree unsigned *number = g_new0(unsigned, neighbours->n_switches);
     NodeId end = number_planes(finder, plane, leader_of(plane, start), number);
     unsigned d = lattice->n_dimensions++;
     lattice->size[d] = number[number_planes(finder, plane, end, number)];

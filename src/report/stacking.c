@@ -136,6 +136,7 @@ static void cut_row(Stacker *stacker, uint32_t first, uint32_t end, unsigned row
     unsigned column = 0;
     while (at < end && column < 3 * sqrt(count)) {
         uint32_t next = gather_alike(stacker, at, end);
+        qsort_r(stacker->order + at, next - at, sizeof(NodeId), compare_keys, stacker);
         column = cut_evenly(stacker, stacker->order + at, next - at, tallest,
                             (Stacked){row, column, NO_ID});
         at = next;
@@ -153,9 +154,12 @@ static void stack_tree(Stacker *stacker)
         move_to_neighbours(stacker, 1);
         move_to_neighbours(stacker, 0);
     }
-    unsigned top = stacker->level[stacker->order[0]];
-    for (unsigned level = 1; level <= top; level++)
-        move_to_neighbours(stacker, level);
+    move_to_neighbours(stacker, 1);
+    /* From here on names decide, which a lost trunk does not change. */
+    for (NodeId s = 0; s < stacker->n; s++)
+        stacker->key[s] = stacker->level[s] > 1 ? 0 : stacker->key[s];
+    sort(stacker);
+    memset(stacker->key, 0, stacker->n * sizeof *stacker->key);
 
     for (uint32_t first = 0, end = 0, row = 0; first < stacker->n; first = end, row++) {
         while (end < stacker->n &&
@@ -259,12 +263,10 @@ static uint16_t *find_levels(const Plan *plan)
 
 static MapKind choose_stacks(Stacker *stacker)
 {
-    bool has_levels = is_tree(stacker);
-    if (has_levels)
+    if (is_tree(stacker)) {
         stack_tree(stacker);
-    memset(stacker->key, 0, stacker->n * sizeof *stacker->key);
-    if (has_levels)
         return MAP_ROWS;
+    }
 
     Lattice lattice;
     bool is_lattice = lattice_find(&lattice, &stacker->neighbours);

@@ -37,13 +37,13 @@ static GArray *copy_multicast(const MulticastTrees *trees, const Snapshot *snap)
 {
     GArray *copy = g_array_new(FALSE, FALSE, sizeof(DumpedMasks));
     for (NodeId s = 0; trees && s < snap->n_switches; s++) {
-        for (uint16_t block = 0; block < multicast_trees_extent(trees); block++) {
-            for (uint16_t position = 0; position < mft_positions(snap->nodes[s].n_ports);
+        for (size_t block = 0; block < multicast_trees_extent(trees); block++) {
+            for (size_t position = 0; position < mft_positions(snap->nodes[s].n_ports);
                  position++) {
                 const uint8_t *masks = multicast_trees_block(trees, block, s, position);
                 if (!masks)
                     continue;
-                DumpedMasks dumped = {s, block, position, {0}};
+                DumpedMasks dumped = {s, (uint16_t)block, (uint16_t)position, {0}};
                 memcpy(dumped.masks, masks, sizeof dumped.masks);
                 g_array_append_val(copy, dumped);
             }

@@ -92,7 +92,7 @@ def test_the_loop_in_opensms_default_tables_for_janus_is_found(ibsim, route, sha
 
 @pytest.mark.sanitized
 def test_lanes_and_service_levels_can_break_a_loop(route, tmp_path):
-    """A ring routed one way round, whose packets keep to a lane of their own if they pass switch 0."""
+    """A ring routed one way round, whose packets have their own lane if they pass switch 0."""
     n, switch, host = 4, 0x100, 0x200
     ring = saved(tmp_path / "ring", "".join(
         f'switchguid={switch + s:#x}\nSwitch 3 "s{s}" # "s{s}" lid {11 + s}\n'
@@ -168,11 +168,12 @@ def test_a_mistake_is_named(route, tmp_path, words, message):
 
 
 def test_a_fabric_too_long_to_manage_is_refused(route):
-    assert "over 126 hops apart" in route("-", input=generate("torus", "300", "1", "1", "1"), status=2)
+    ring = generate("torus", "300", "1", "1", "1")
+    assert "over 126 hops apart" in route("-", input=ring, status=2)
 
 
-@pytest.mark.parametrize("shape, n_lines", [("tree3 6 4", 12 + 4 + 1), ("torus 5 5 3 1", 75 + 25 + 1),
-                                            ("dragonfly 4 2 2", 36 + 9 + 1)])
+@pytest.mark.parametrize("shape, n_lines", [
+    ("tree3 6 4", 12 + 4 + 1), ("torus 5 5 3 1", 75 + 25 + 1), ("dragonfly 4 2 2", 36 + 9 + 1)])
 def test_slurm_gets_one_hierarchy_of_every_host(route, shape, n_lines):
     text = generate(*shape.split(), "--scramble")
     lines = re.findall(r"SwitchName=(\S+) (\w+)=(\S+)", route("-", "--slurm", "-", input=text))
@@ -275,6 +276,6 @@ def test_slurm_reads_its_topology_file(route, tmp_path):
     shown = subprocess.run([*as_root, ROOT / "tests/peers/with-slurm", "bash", "-c",
                                              RESTART_SLURM], cwd=tmp_path, capture_output=True,
                            text=True, timeout=60).stdout
-    assert shown.count("SwitchName=") == (tmp_path / "topology.conf").read_text().count("SwitchName")
+    assert shown.count("SwitchName=") == (tmp_path / "topology.conf").read_text().count("\nSwitch")
     assert re.search(r"Level=[23] \S+ Nodes=node\[1,00001-00035\]", shown), shown
     assert not re.search("TOPOLOGY: warning|Invalid hostnames", (tmp_path / "log").read_text())

@@ -159,6 +159,19 @@ TEST(a_trees_stacks_are_its_pods_and_planes)
     assert_int_equal(map->stacks->len, 12 + 12 + 2 * 6);
 }
 
+TEST(a_lost_trunk_moves_no_switch_on_a_large_trees_map)
+{
+    g_autoptr(Layout) layout = layout_fat_tree(7, 14, 14);
+    g_auto(Planner) planner = planner_make();
+    g_autoptr(Map) whole = map_new(planner_run(&planner, layout));
+    for (int round = 0; round < 8; round++) {
+        layout_draw_trunk(layout)->is_cut = true;
+        g_autoptr(Map) map = map_new(planner_run(&planner, layout));
+        for (size_t s = 0; s < planner.plan->snap->n_switches; s++)
+            assert_memory_equal(&map->switches[s].box, &whole->switches[s].box, sizeof(MapBox));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -166,6 +179,7 @@ int main(void)
         cmocka_unit_test(routes_that_all_go_one_way_round_make_a_loop_of_the_whole_ring),
         cmocka_unit_test(a_change_counts_the_routes_that_used_the_lost_link),
         cmocka_unit_test(no_switch_hides_another_or_leaves_the_map),
+        cmocka_unit_test(a_lost_trunk_moves_no_switch_on_a_large_trees_map),
         cmocka_unit_test(a_trees_stacks_are_its_pods_and_planes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
