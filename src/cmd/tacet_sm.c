@@ -10,7 +10,9 @@
 #include "base/heap.h"
 #include "base/option_file.h"
 #include "control/init_system.h"
+#include "sm/dry_run.h"
 #include "sm/service.h"
+#include "transport/umad.h"
 
 enum { EXIT_USAGE = 2, EXIT_PATIENCE_SECONDS = 3 };
 
@@ -30,7 +32,7 @@ static int fail(const GError *error, int status)
 static int catch_signals(void)
 {
     static const int caught[] = {SIGHUP, SIGINT, SIGTERM, SIGUSR1},
-                     ignored[] = {SIGPIPE, SIGTTIN, SIGTTOU};
+                     ignored[] = {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU};
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < G_N_ELEMENTS(caught); i++)
@@ -111,6 +113,54 @@ static int serve(LoadedConfig *loaded)
     return program.status;
 }
 
+typedef struct {
+    bool as_json;
+    int status; /* negative until the report has come */
+} Outcome;
+
+static void print_report(void *data, const Reply *reply)
+{
+    Outcome *outcome = data;
+    outcome->status = reply->failed ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (reply->failed)
+        fprintf(stderr, "tacet-sm: %s", reply->text->str);
+    else if (!outcome->as_json)
+        fputs(reply->text->str, stdout);
+    else if (json_dumpf(reply->result, stdout, JSON_INDENT(2)) == 0)
+        putchar('\n');
+}
+
+/* The log file is the real manager's, so lines go only to a stream that is asked for. */
+static int dry_run(const SmConfig *config)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(Clock) clock = clock_new_real();
+    bool wants_log = g_strcmp0(config->log_file, "stderr") == 0;
+    g_autoptr(Log) log = log_open(clock,
+                                  &(LogSettings){.path = wants_log ? "stderr" : "/dev/null",
+                                                 .levels = (unsigned)config->log_flags},
+                                  &error);
+    UmadPort port;
+    if (!log || !umad_port_choose(&port, config->guid, &error))
+        return fail(error, EXIT_FAILURE);
+    port.is_passive = true;
+    Transport *transport = umad_transport_open(&port, clock, log, &error);
+    if (!transport)
+        return fail(error, EXIT_FAILURE);
+
+    Outcome outcome = {config->json, -1};
+    Reply *reply = reply_new(false);
+    reply->deliver = print_report;
+    reply->data = &outcome;
+    DryRun *run = dry_run_start(
+        &(ManagerSetup){config, transport, clock, log, sm_state_folder(), port.guid}, reply);
+    while (outcome.status < 0)
+        g_main_context_iteration(NULL, TRUE);
+    g_clear_pointer(&run, dry_run_free);
+    transport->free(transport);
+    return outcome.status;
+}
+
 /* The file holds keys, so only its owner may read a new one. */
 static int create_config(const LoadedConfig *loaded)
 {
@@ -162,5 +212,7 @@ int main(int argc, char **argv)
         return loaded->n_typos ? EXIT_FAILURE : puts("The settings are sound.") < 0;
     if (asked->create_config)
         return create_config(loaded);
+    if (asked->dry_run)
+        return dry_run(loaded->config);
     return serve(g_steal_pointer(&loaded));
 }

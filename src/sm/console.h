@@ -19,6 +19,7 @@ bool console_parse_on_off(const char *word, bool *on, Reply *reply);
 const Node *console_find_node(const Snapshot *snap, const char *word, Reply *reply);
 bool console_save_hold(Service *service, Reply *reply);
 
+void console_report_troubles(const Manager *manager, Reply *reply);
 /* While there is a hold or a drain, names each standby that is not tacet, and so knows nothing of
  * them. */
 void console_warn_of_standbys(const Manager *manager, Reply *reply);

@@ -13,6 +13,11 @@ static bool can_sweep(const Service *service)
     return service->manager->election.state == SM_MASTER && !service->manager->hold.sweeping_is_off;
 }
 
+static void send_reply(void *reply)
+{
+    reply_send(reply);
+}
+
 static void hold(void *data, char **words, Reply *reply)
 {
     Service *service = data;
@@ -37,6 +42,8 @@ static void hold(void *data, char **words, Reply *reply)
     }
     if (was_on && !on && can_sweep(service))
         console_sweep_and_send(service, look_around, reply);
+    else if (on != was_on)
+        mirror_await(&service->manager->election.mirror, send_reply, reply);
     else
         reply_send(reply);
 }

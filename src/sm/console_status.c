@@ -69,12 +69,18 @@ static void report_role(const Service *service, Reply *reply)
     reply_set(reply, "other_managers", json_array());
     for (size_t i = 0; i < election->rivals->len; i++) {
         const Rival *rival = &g_array_index(election->rivals, Rival, i);
+        bool follows = rival->is_tacet && rival->state == SM_STANDBY && is_up;
+        bool is_in_step = follows && mirror_is_in_step(&election->mirror, rival);
         reply_line(reply, LABEL GUID_FMT ", %s, priority %u%s", "Other SM", rival->guid,
                    sm_state_name(rival->state), rival->priority,
-                   rival->shares_our_key ? "" : ", another key");
+                   !rival->shares_our_key ? ", another key"
+                   : is_in_step           ? ", in step"
+                   : follows              ? ", catching up"
+                                          : "");
         reply_append(reply, "other_managers",
-                     json_pack("{s:o, s:s, s:i}", "guid", json_guid(rival->guid), "state",
-                               sm_state_name(rival->state), "priority", rival->priority));
+                     json_pack("{s:o, s:s, s:i, s:o*}", "guid", json_guid(rival->guid), "state",
+                               sm_state_name(rival->state), "priority", rival->priority, "in_step",
+                               follows ? json_boolean(is_in_step) : NULL));
     }
 }
 
@@ -157,7 +163,7 @@ static void report_traffic(const Manager *manager, Reply *reply)
                         (json_int_t)queries.refused, "dropped", (json_int_t)queries.dropped));
 }
 
-static void report_troubles(const Manager *manager, Reply *reply)
+void console_report_troubles(const Manager *manager, Reply *reply)
 {
     enum { MOST_SHOWN = 20 };
     g_autoptr(GPtrArray) troubles = troubles_list(&manager->subnet.troubles);
@@ -183,6 +189,6 @@ void console_status(void *service, char **words G_GNUC_UNUSED, Reply *reply)
         report_fabric(plan, &census, reply);
     report_sweeps(manager, reply);
     report_traffic(manager, reply);
-    report_troubles(manager, reply);
+    console_report_troubles(manager, reply);
     reply_send(reply);
 }

@@ -105,20 +105,24 @@ void discovery_doubt_unacknowledged(Discovery *discovery)
         device->is_suspect |= get8(device->switch_info, SWITCH_PORT_STATE_CHANGE);
 }
 
-static bool has_had_a_master(const Inventory *inventory)
+unsigned discovery_count_masters(const Inventory *inventory, Lid known)
 {
     for_each_device (device, inventory) {
-        for (unsigned number = 0; number <= device->n_ports; number++)
-            if (device->ports[number].guid && get16(device->ports[number].info, PORT_SM_LID))
-                return true;
+        for (unsigned number = 0; number <= device->n_ports; number++) {
+            const DevicePort *port = &device->ports[number];
+            Lid named = port->guid ? get16(port->info, PORT_SM_LID) : LID_NONE;
+            if (named && known && named != known)
+                return 2;
+            known = named ? named : known;
+        }
     }
-    return false;
+    return known != LID_NONE;
 }
 
 void discovery_doubt_idle_links(Discovery *discovery)
 {
     Inventory *inventory = &discovery->subnet->inventory;
-    if (!has_had_a_master(inventory))
+    if (!discovery_count_masters(inventory, LID_NONE))
         return;
     for_each_device (device, inventory) {
         for_each_device_port (port, device) {

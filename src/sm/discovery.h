@@ -39,6 +39,9 @@ bool discovery_may_take_news(Discovery *discovery, const Device *device);
 /* Whether a switch that we configured names another manager's LID than this one. */
 bool discovery_saw_intruder(const Discovery *discovery, Lid own_lid);
 
+/* How many LIDs the end ports give as their master's, counting `known` and stopping at 2. */
+unsigned discovery_count_masters(const Inventory *inventory, Lid known);
+
 /* Whether switches are left that should be looked at again soon. */
 bool discovery_is_unfinished(const Discovery *discovery);
 /* Makes suspects of the switches whose news it has left. */

@@ -37,7 +37,8 @@ Rival *election_find_serial(const Election *election, uint32_t serial)
 
 static bool has_a_say(const Election *election, const Rival *rival)
 {
-    return rival->shares_our_key && !rival->is_held && !election->subnet->config->ignore_other_sm;
+    const SmConfig *config = election->subnet->config;
+    return rival->shares_our_key && !rival->is_held && !config->ignore_other_sm && !config->dry_run;
 }
 
 const Rival *election_best_rival(const Election *election, unsigned states)
@@ -67,7 +68,8 @@ void election_enter(Election *election, SmState state)
 {
     if (state == election->state)
         return;
-    if (election->state != SM_NOT_ACTIVE || state != SM_DISCOVERING)
+    bool is_starting = election->state == SM_NOT_ACTIVE && state == SM_DISCOVERING;
+    if (!is_starting)
         election->fence.gate = FENCE_SHUT;
     election->state = state;
     log_line(election->subnet->log, LEVEL_MILESTONE, "Entering %s state", sm_state_name(state));
@@ -75,12 +77,17 @@ void election_enter(Election *election, SmState state)
     election->was_contested = false;
     election->contested_with = GUID_NONE;
     election->stranger = NO_STRANGER;
+    election->has_looked_twice = false;
     g_array_set_size(election->askers, 0);
     election->handover.next_offer_at = 0;
     election->fence.was_passed_ajar = false;
     watch_stop(&election->watch);
-    group_census_stop(&election->census);
+    if (is_starting)
+        group_census_start(&election->census);
+    else if (state != SM_STANDBY)
+        group_census_stop(&election->census);
     keep_pulse(election);
+    election_answer_deferred(election);
 }
 
 void election_start_over(Election *election, SmState state)
@@ -97,8 +104,10 @@ void election_stand_by(Election *election, const Rival *leader)
     bool was_master = election->state == SM_MASTER;
     election_enter(election, SM_STANDBY);
     watch_start(&election->watch, leader);
-    if (!leader->is_tacet)
-        group_census_start(&election->census, !rival_outranks_us(leader, election));
+    if (leader->is_tacet)
+        group_census_stop(&election->census);
+    else
+        group_census_start(&election->census);
     if (was_master)
         tell(election, NEWS_START_OVER);
 }
@@ -138,6 +147,7 @@ void election_init(Election *election, Subnet *subnet, Transport *transport,
                            .rivals = g_array_new(FALSE, FALSE, sizeof(Rival)),
                            .askers = g_array_new(FALSE, FALSE, sizeof(Guid)),
                            .errands.done = do_nothing};
+    timer_init(&election->deferral.timer, subnet->clock, election_answer_deferred, election);
     fence_init(&election->fence, transport, subnet->clock, on_stalled, election);
     watch_init(&election->watch, election);
     handover_init(&election->handover, election);
@@ -151,6 +161,7 @@ void election_clear(Election *election)
     mirror_clear(&election->mirror);
     handover_clear(&election->handover);
     watch_stop(&election->watch);
+    timer_stop(&election->deferral.timer);
     fence_clear(&election->fence);
     g_array_unref(election->askers);
     g_array_unref(election->rivals);
@@ -246,21 +257,17 @@ static void ask_newcomer(Election *election, DevicePort *port)
 {
     Rival rival = {port->guid, ++election->last_serial, .state = SM_SILENT,
                    .silent_since = now(election), .shares_our_key = true};
-    if (port == election->subnet->inventory.own_port || !locate(election, &rival, port))
+    bool is_us = port == election->subnet->inventory.own_port && !election->subnet->config->dry_run;
+    if (is_us || !locate(election, &rival, port))
         return;
     g_array_append_val(election->rivals, rival);
     ask(election, &rival, false);
 }
 
-void election_address_own_port(const Election *election, uint8_t *mad)
-{
-    rival_address(election, election->own_guid, &(Path){0}, ATTR_PORT_INFO, mad);
-    put(mad, MAD_MODIFIER, election->own_port_number);
-}
-
 static bool prepare_own_port(const Request *request, uint8_t *mad)
 {
-    election_address_own_port(request->owner, mad);
+    const Election *election = request->owner;
+    rival_address(election, election->own_guid, &(Path){0}, ATTR_PORT_INFO, mad);
     return true;
 }
 
@@ -269,10 +276,11 @@ static void finish_own_port(const Request *request, const uint8_t *data,
                             unsigned status G_GNUC_UNUSED)
 {
     Election *election = request->owner;
-    if (data)
-        election->own_port_says = get16(data, PORT_SM_LID) == get16(data, PORT_LID)
-                                      ? OWN_PORT_NAMES_US
-                                      : OWN_PORT_NAMES_ANOTHER;
+    election->has_read_own_port = data != NULL;
+    if (!data)
+        return;
+    election->own_lid = get16(data, PORT_LID);
+    election->named_master = get16(data, PORT_SM_LID);
 }
 
 void election_ask(Election *election)
@@ -281,7 +289,6 @@ void election_ask(Election *election)
     Subnet *subnet = election->subnet;
     Inventory *inventory = &subnet->inventory;
     election->own_guid = inventory->own_port->guid;
-    election->own_port_number = inventory->own_port->number;
     election->own_lid = get16(inventory->own_port->info, PORT_LID);
     election->own_capabilities = get32(inventory->own_port->info, PORT_CAPABILITIES);
     for (guint i = election->rivals->len; i-- > 0;)
@@ -296,8 +303,9 @@ void election_ask(Election *election)
     g_array_set_size(inventory->manager_ports, 0);
     keep_pulse(election);
 
-    election->own_port_says = OWN_PORT_UNREAD;
-    if (election->sleep != AWAKE)
+    election->deferral.has_looked = true;
+    election->has_read_own_port = false;
+    if (election->sleep != AWAKE || election->state == SM_DISCOVERING)
         requests_submit(subnet->requests, NULL,
                         (Request){&own_port, &subnet->batch, .owner = election});
 }
@@ -315,7 +323,7 @@ static void note_contest(Election *election, const Rival *master)
 
 static bool was_replaced(const Election *election, const Rival *master)
 {
-    return election->own_port_says == OWN_PORT_NAMES_ANOTHER ||
+    return (election->has_read_own_port && election->named_master != election->own_lid) ||
            (master && election->sleep == HAS_SLEPT);
 }
 
@@ -331,7 +339,7 @@ static Verdict decide_as_master(Election *election)
         election_start_over(election, SM_DISCOVERING);
         return VERDICT_UNDECIDED;
     }
-    if (election->sleep != AWAKE && election->own_port_says == OWN_PORT_UNREAD)
+    if (election->sleep != AWAKE && !election->has_read_own_port)
         return VERDICT_UNDECIDED;
     election->sleep = AWAKE;
 
@@ -352,6 +360,8 @@ static Verdict decide_as_master(Election *election)
         return VERDICT_UNDECIDED;
     }
     election->fence.gate = FENCE_OPEN;
+    if (election->deferral.has_looked)
+        election_answer_deferred(election);
     return better_rival(election, STATE(DISCOVERING) | STATE(STANDBY)) ? VERDICT_CONFIGURE_AND_WATCH
                                                                        : VERDICT_CONFIGURE;
 }
@@ -409,6 +419,17 @@ static bool seeks_askers(Election *election)
     return true;
 }
 
+/* If ports name different masters, one may have come and gone while we read them. */
+static bool looks_twice(Election *election)
+{
+    if (election->has_looked_twice ||
+        discovery_count_masters(&election->subnet->inventory, election->named_master) < 2)
+        return false;
+    election->has_looked_twice = true;
+    tell(election, NEWS_MISSED);
+    return true;
+}
+
 Verdict election_decide(Election *election, const Snapshot *snap)
 {
     for_each_rival (rival, election) {
@@ -424,8 +445,8 @@ Verdict election_decide(Election *election, const Snapshot *snap)
         election_stand_by(election, leader);
         return VERDICT_STAND_BY;
     }
-    if (seeks_askers(election) || waits_for_the_silent(election) ||
-        may_have_missed_the_master(election, snap))
+    if (!election->has_read_own_port || seeks_askers(election) || waits_for_the_silent(election) ||
+        may_have_missed_the_master(election, snap) || looks_twice(election))
         return VERDICT_UNDECIDED;
     election_enter(election, SM_MASTER);
     election->fence.gate = FENCE_OPEN;
@@ -434,5 +455,7 @@ Verdict election_decide(Election *election, const Snapshot *snap)
 
 void election_reconsider(Election *election)
 {
+    if (election->state == SM_DISCOVERING)
+        tell(election, NEWS_DOUBT);
     watch_hurry(&election->watch);
 }

@@ -17,6 +17,17 @@ typedef enum {
 
 typedef void ElectionListener(void *data, ElectionNews news, Guid port);
 
+/* A better OpenSM that polls a master raises a trap, and does nothing more until that is repressed
+ * or times out, of which ibsim lets neither happen. So just after a manager has started, a question
+ * from one that is not tacet waits until we have looked, and perhaps handed over. */
+typedef struct {
+    Micros is_wise_until;
+    Timer timer;
+    MadAddress from;
+    uint8_t bytes[MAD_SIZE];
+    bool is_waiting, has_looked;
+} Deferral;
+
 struct Election {
     Subnet *subnet;
     Transport *transport;
@@ -25,7 +36,6 @@ struct Election {
 
     Guid own_guid;
     Lid own_lid;
-    uint8_t own_port_number;
     uint32_t own_capabilities;
     SmState state;
     GArray *rivals;
@@ -34,11 +44,14 @@ struct Election {
 
     GArray *askers; /* GUIDs of managers that have asked us while we discover */
     enum { NO_STRANGER, STRANGER_ASKED, STRANGER_SOUGHT } stranger; /* one that gave no GUID */
+    bool has_looked_twice;
     Guid contested_with;
     bool was_contested; /* by a master, which may have written anything */
     enum { AWAKE, MAY_HAVE_SLEPT, HAS_SLEPT } sleep;
-    enum { OWN_PORT_UNREAD, OWN_PORT_NAMES_US, OWN_PORT_NAMES_ANOTHER } own_port_says;
+    bool has_read_own_port; /* with this sweep's questions */
+    Lid named_master;       /* by our port, then */
 
+    Deferral deferral;
     Fence fence;
     Watch watch;
     Handover handover;
@@ -70,7 +83,7 @@ void election_reconsider(Election *election);
 
 /* In election_orders.c. Answers a Get or Set of SMInfo. */
 void election_receive(Election *election, const Mad *request);
-/* Sees each trap, for those that other managers send. */
+/* Sees each trap, for those that tell of a new manager. */
 void election_overhear(Election *election, const Mad *trap);
 
 /* The rest is for the election's parts. */
@@ -84,9 +97,9 @@ const Rival *election_best_rival(const Election *election, unsigned states);
 
 /* Takes what a rival has said of itself outside a sweep. */
 void election_hear(Election *election, Rival *rival, const uint8_t *info);
+/* Answers the question that waits, if one does. Its argument is the election. */
+void election_answer_deferred(void *data);
 void election_lose_rival(Election *election, Rival *rival);
 void election_stand_by(Election *election, const Rival *leader);
 void election_start_over(Election *election, SmState state);
 void election_doubt(Election *election);
-/* Makes a Get of our own PortInfo. */
-void election_address_own_port(const Election *election, uint8_t *mad);

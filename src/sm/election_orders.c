@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#define NEWCOMERS_TIME SECONDS(30)
+#define LONGEST_DEFERRAL MILLISECONDS(300)
+
 /* Returns whether the order is one that the sender may give, in our state. */
 static bool obey(Election *election, uint32_t order, const uint8_t *sender)
 {
@@ -56,11 +59,14 @@ static void note_asker(Election *election, const uint8_t *signature)
     enum { MOST_ASKERS = 64 };
     if (!signature) {
         election->stranger = MAX(election->stranger, STRANGER_ASKED);
-    } else if (get8(signature, SM_INFO_STATE) != SM_STANDBY &&
-               election->askers->len < MOST_ASKERS) {
-        Guid guid = get64(signature, SM_INFO_GUID);
-        g_array_append_val(election->askers, guid);
+        return;
     }
+    Guid guid = get64(signature, SM_INFO_GUID);
+    Rival *known = election_find_rival(election, guid);
+    if (known)
+        rival_take_info(known, election, signature);
+    else if (get8(signature, SM_INFO_STATE) != SM_STANDBY && election->askers->len < MOST_ASKERS)
+        g_array_append_val(election->askers, guid);
 }
 
 static void hear_as_master(Election *election, const uint8_t *signature)
@@ -79,12 +85,17 @@ static void hear_as_master(Election *election, const uint8_t *signature)
     mirror_update(&election->mirror, false);
 }
 
+static bool is_from_tacet(const Election *election, const uint8_t *info)
+{
+    return get32(info, SM_INFO_MARK) == TACET_MARK &&
+           get64(info, SM_INFO_KEY) == election->subnet->config->sm_key;
+}
+
 /* A manager asks before it takes over, so a question is all that a lone master, which keeps no
  * pulse, may ever see of having been frozen and replaced. */
 static void take_question(Election *election, const uint8_t *info)
 {
-    bool is_signed = get32(info, SM_INFO_MARK) == TACET_MARK &&
-                     get64(info, SM_INFO_KEY) == election->subnet->config->sm_key;
+    bool is_signed = is_from_tacet(election, info);
     handover_note_asked(&election->handover);
     if (election->state == SM_DISCOVERING)
         note_asker(election, is_signed ? info : NULL);
@@ -98,48 +109,79 @@ static void take_question(Election *election, const uint8_t *info)
         hear_as_master(election, info);
 }
 
-static void reply(const Election *election, const Mad *request, const uint8_t *bytes)
+static KeyVerdict judge_key(const Election *election, const uint8_t *request)
 {
-    Mad answer = {.peer = request->peer, .length = MAD_SIZE, .bytes = bytes};
-    election->transport->send(election->transport, &answer, 0, NULL);
+    const Subnet *subnet = election->subnet;
+    return keyring_judge(&subnet->keyring, subnet->config, &subnet->inventory, request);
+}
+
+/* Turns the request into its answer. */
+static void answer(const Election *election, const MadAddress *to, uint8_t *bytes, unsigned status)
+{
+    uint8_t *data = bytes + SMP_DATA_AT;
+    bool hides_key = judge_key(election, bytes) == KEY_HIDES_SECRETS;
+    /* OpenSM hands over to any better manager that is active, even one that still discovers. */
+    bool lies_low = group_census_needs_time(&election->census) && !is_from_tacet(election, data);
+    mad_make_response(bytes, status);
+    if (status != STATUS_UNSUPPORTED)
+        sm_info_describe_us(election, data);
+    if (lies_low)
+        put(data, SM_INFO_STATE, SM_NOT_ACTIVE);
+    if (hides_key)
+        put(data, SM_INFO_KEY, 0);
+    election->transport->send(election->transport, &(Mad){*to, false, MAD_SIZE, bytes}, 0, NULL);
+}
+
+void election_answer_deferred(void *data)
+{
+    Election *election = data;
+    Deferral *deferral = &election->deferral;
+    timer_stop(&deferral->timer);
+    if (deferral->is_waiting)
+        answer(election, &deferral->from, deferral->bytes, STATUS_OK);
+    deferral->is_waiting = false;
+}
+
+static bool defer(Election *election, const MadAddress *from, const uint8_t *bytes)
+{
+    Deferral *deferral = &election->deferral;
+    if (election->state != SM_MASTER || deferral->is_waiting ||
+        clock_now(election->subnet->clock) >= deferral->is_wise_until ||
+        is_from_tacet(election, bytes + SMP_DATA_AT))
+        return false;
+    deferral->from = *from;
+    memcpy(deferral->bytes, bytes, MAD_SIZE);
+    deferral->is_waiting = true;
+    deferral->has_looked = false;
+    timer_start(&deferral->timer, LONGEST_DEFERRAL);
+    election->listener(election->data, NEWS_RIVAL, GUID_NONE);
+    return true;
 }
 
 void election_receive(Election *election, const Mad *request)
 {
     uint8_t bytes[MAD_SIZE] = {0}, *data = bytes + SMP_DATA_AT;
     memcpy(bytes, request->bytes, MIN(request->length, sizeof bytes));
-    if (get16(bytes, MAD_ATTRIBUTE) != ATTR_SM_INFO) {
-        mad_make_response(bytes, STATUS_UNSUPPORTED);
-        reply(election, request, bytes);
-        return;
-    }
-    const Subnet *subnet = election->subnet;
-    KeyVerdict verdict = keyring_judge(&subnet->keyring, subnet->config, &subnet->inventory, bytes);
-    if (verdict == KEY_REFUSED)
+    if (judge_key(election, bytes) == KEY_REFUSED)
         return;
     fence_check_pulse(&election->fence);
-    bool is_get = get8(bytes, MAD_METHOD) == METHOD_GET;
-    if (is_get)
+    if (get16(bytes, MAD_ATTRIBUTE) != ATTR_SM_INFO) {
+        answer(election, &request->peer, bytes, STATUS_UNSUPPORTED);
+    } else if (get8(bytes, MAD_METHOD) == METHOD_SET) {
+        bool is_taken = take_set(election, get32(bytes, MAD_MODIFIER), data);
+        answer(election, &request->peer, bytes, is_taken ? STATUS_OK : STATUS_BAD_VALUE);
+    } else {
         take_question(election, data);
-    bool is_fine = is_get || take_set(election, get32(bytes, MAD_MODIFIER), data);
-    mad_make_response(bytes, is_fine ? STATUS_OK : STATUS_BAD_VALUE);
-    sm_info_describe_us(election, data);
-    if (verdict == KEY_HIDES_SECRETS)
-        put(data, SM_INFO_KEY, 0);
-    reply(election, request, bytes);
+        if (!defer(election, &request->peer, bytes))
+            answer(election, &request->peer, bytes, STATUS_OK);
+    }
 }
 
-/* A better OpenSM in standby raises a trap about its priority, and does nothing more until that is
- * answered or times out. ibsim neither passes a repress on nor times out, so a response follows the
- * repress. A kernel, having matched the first, discards the second. */
 void election_overhear(Election *election, const Mad *trap)
 {
-    uint8_t bytes[MAD_SIZE] = {0}, *notice = bytes + SMP_DATA_AT;
-    memcpy(bytes, trap->bytes, MIN(trap->length, SMP_DATA_AT + SMP_DATA_SIZE));
-    if (!get8(notice, NOTICE_IS_GENERIC) ||
-        get16(notice, NOTICE_TRAP_NUMBER) != TRAP_LOCAL_CHANGE ||
-        !(get16(notice, NOTICE_144_CHANGES) & CHANGED_SM_PRIORITY) || trap->peer.lid == LID_NONE)
-        return;
-    put(bytes, MAD_METHOD, METHOD_GET_RESPONSE);
-    reply(election, trap, bytes);
+    const uint8_t *notice = trap->bytes + SMP_DATA_AT;
+    if (trap->length >= SMP_DATA_AT + SMP_DATA_SIZE && get8(notice, NOTICE_IS_GENERIC) &&
+        get16(notice, NOTICE_TRAP_NUMBER) == TRAP_LOCAL_CHANGE &&
+        get32(notice, NOTICE_144_CAPABILITIES) & CAN_MANAGE_SUBNET)
+        election->deferral.is_wise_until = clock_now(election->subnet->clock) + NEWCOMERS_TIME;
 }

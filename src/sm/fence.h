@@ -16,7 +16,7 @@ typedef enum {
 } Gate;
 
 /* The pulse runs only for a reason, so that a lone, idle manager sleeps. */
-typedef enum { ALERT_SWEEPING = 1, ALERT_RIVALS = 2 } Alert;
+typedef enum { ALERT_SWEEPING = 1, ALERT_WRITES_DUE = 2, ALERT_RIVALS = 4 } Alert;
 
 typedef struct {
     Transport transport; /* for the request table */

@@ -17,9 +17,7 @@ static void end_count(GroupCensus *census, bool is_complete)
     g_clear_pointer(&census->found, g_array_unref);
     Micros spent = is_complete ? clock_now(census->timer.clock) - census->began_at : 0;
     timer_start(&census->timer, MAX(PERIOD, spent * REST_FOR_EACH_MOMENT_OF_WORK));
-    if (census->is_awaited)
-        watch_hurry(&census->election->watch);
-    census->is_awaited = false;
+    watch_hurry(&census->election->watch);
 }
 
 static void ask(GroupCensus *census)
@@ -60,7 +58,8 @@ void group_census_receive(GroupCensus *census, const Mad *mad)
 
 static bool prepare_own_port(const Request *request, uint8_t *mad)
 {
-    election_address_own_port(((const GroupCensus *)request->owner)->election, mad);
+    const Election *election = ((const GroupCensus *)request->owner)->election;
+    rival_address(election, election->own_guid, &(Path){0}, ATTR_PORT_INFO, mad);
     return true;
 }
 
@@ -70,16 +69,18 @@ static void finish_own_port(const Request *request, const uint8_t *data,
 {
     GroupCensus *census = request->owner;
     Election *election = census->election;
-    Rival *master = election_find_rival(election, election->watch.guid);
-    if (!master || census->found)
+    if (!census->is_on || census->found)
         return;
-    if (!data || (election->own_port_number && port_info_state(data) != PORT_ACTIVE)) {
+    Lid named = data ? get16(data, PORT_SM_LID) : LID_NONE;
+    if (!named || named >= LID_FIRST_MULTICAST || named == get16(data, PORT_LID)) {
         end_count(census, false);
         return;
     }
+    Rival *master = election_find_rival(election, election->watch.guid);
+    if (master)
+        master->lid = named;
     election->own_lid = get16(data, PORT_LID);
-    master->lid = get16(data, PORT_SM_LID);
-    census->master = (MadAddress){.lid = master->lid, .qp = 1, .sl = get8(data, PORT_SM_SL)};
+    census->master = (MadAddress){.lid = named, .qp = 1, .sl = get8(data, PORT_SM_SL)};
     census->found = g_array_new(FALSE, FALSE, sizeof(GroupRecord));
     census->mlid = census->last_in_use = LID_FIRST_MULTICAST;
     census->n_tries = 0;
@@ -110,15 +111,21 @@ void group_census_clear(GroupCensus *census)
     g_clear_pointer(&census->groups, g_array_unref);
 }
 
-void group_census_start(GroupCensus *census, bool is_awaited)
+void group_census_start(GroupCensus *census)
 {
-    census->is_awaited = is_awaited;
-    timer_start(&census->timer, 0);
+    census->is_on = true;
+    if (!census->found)
+        timer_start(&census->timer, 0);
+}
+
+bool group_census_needs_time(const GroupCensus *census)
+{
+    return census->found && !census->groups && census->mlid > LID_FIRST_MULTICAST;
 }
 
 void group_census_stop(GroupCensus *census)
 {
     timer_stop(&census->timer);
     g_clear_pointer(&census->found, g_array_unref);
-    census->is_awaited = false;
+    census->is_on = false;
 }

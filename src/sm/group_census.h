@@ -1,4 +1,5 @@
-/* A master that is not tacet hands over nothing, so its standby asks its SA which group has which
+/* A master that is not tacet hands over nothing, so a manager that starts or
+ * stands by asks its SA which group has which
  * MLID. One query for each MLID needs no RMPP and no key. */
 #pragma once
 
@@ -11,10 +12,9 @@ typedef struct {
 
 typedef struct {
     Election *election;
-    GArray *groups;  /* of GroupRecord, from the last count that was completed; or NULL */
-    bool is_awaited; /* the master would hand over if it knew that we stand by, so we do not say so
-                        yet */
+    GArray *groups; /* of GroupRecord, from the last count that was completed; or NULL */
 
+    bool is_on;
     GArray *found; /* NULL between counts */
     MadAddress master;
     uint32_t mlid, last_in_use, tid;
@@ -26,7 +26,9 @@ typedef struct {
 void group_census_init(GroupCensus *census, Election *election);
 void group_census_clear(GroupCensus *census);
 /* Counts now, and then every half minute or so. */
-void group_census_start(GroupCensus *census, bool is_awaited);
+void group_census_start(GroupCensus *census);
+/* Whether a master is answering our first count, which a handover would cut short. */
+bool group_census_needs_time(const GroupCensus *census);
 /* Keeps the last result. */
 void group_census_stop(GroupCensus *census);
 /* Takes an answer to one of its queries, or one of those come back. */

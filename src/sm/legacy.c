@@ -13,14 +13,15 @@ static void append_part(GString *text, GString *part)
     g_string_free(part, TRUE);
 }
 
-static GBytes *pack(void *data, uint64_t *packed)
+static uint64_t version(void *data)
 {
-    Legacy *legacy = data;
-    uint64_t version =
-        1 + legacy->hold->revision + legacy->lids->version + legacy->registry->version;
-    if (version == *packed)
-        return NULL;
-    *packed = version;
+    const Legacy *legacy = data;
+    return legacy->hold->revision + legacy->lids->version + legacy->registry->version;
+}
+
+static GBytes *pack(void *data)
+{
+    const Legacy *legacy = data;
     GString *text = g_string_new(NULL);
     append_part(text, hold_format(legacy->hold));
     append_part(text, g_string_new(legacy->lids->text));
@@ -78,12 +79,13 @@ static void unpack(void *data, GBytes *text)
         return;
     g_free(legacy->registry_text);
     legacy->registry_text = g_strdup(parts[PART_REGISTRY]);
-    g_clear_pointer(&legacy->election->census.groups, g_array_unref);
+    group_census_clear(&legacy->election->census);
 }
 
 void legacy_init(Legacy *legacy, Election *election, Hold *hold, LidStore *lids, Registry *registry)
 {
     *legacy = (Legacy){election, hold, lids, .registry = registry};
+    election->mirror.version = version;
     election->mirror.pack = pack;
     election->mirror.unpack = unpack;
     election->mirror.data = legacy;

@@ -59,16 +59,17 @@ static bool load(LidStore *store, const char *path, GError **error)
     return true;
 }
 
-bool lid_store_init(LidStore *store, const char *folder, Guid own_port, bool forget, Clock *clock,
-                    Log *log, GError **error)
+bool lid_store_init(LidStore *store, const char *folder, Guid own_port, const SmConfig *config,
+                    Clock *clock, Log *log, GError **error)
 {
     *store = (LidStore){.path = g_strdup_printf("%s/" FILE_PREFIX GUID_FMT, folder, own_port),
-                        .is_renumbering = forget,
+                        .is_renumbering = config->reassign_lids,
+                        .is_read_only = config->dry_run,
                         .clock = clock,
                         .log = log};
     g_autofree char *source =
         g_file_test(store->path, G_FILE_TEST_EXISTS) ? g_strdup(store->path) : find_newest(folder);
-    if (!source || forget)
+    if (!source || config->reassign_lids)
         store->map = lid_map_new();
     else if (!load(store, source, error))
         return false;

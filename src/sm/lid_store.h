@@ -3,11 +3,12 @@
 
 #include "base/log.h"
 #include "plan/lid_map.h"
+#include "sm/config.h"
 
 typedef struct {
     LidMap *map;
     bool is_renumbering; /* until the fabric is first up, the LIDs that it shows do not count */
-    bool is_read_only;   /* the file is never written */
+    bool is_read_only;   /* in a dry run */
     char *text;          /* as last saved; it may be read while a planner has the map */
     uint64_t version;    /* rises when text changes */
     char *adopted;       /* another manager's text, not yet in the map */
@@ -25,10 +26,10 @@ typedef struct {
 } LidStore;
 
 /* Each local port has a file of its own, since a host's managers share one folder. Where this
- * port's is missing it starts from the newest of the others and OpenSM's guid2lid. With `forget`
- * it starts empty. */
-bool lid_store_init(LidStore *store, const char *folder, Guid own_port, bool forget, Clock *clock,
-                    Log *log, GError **error);
+ * port's is missing it starts from the newest of the others and OpenSM's guid2lid. With
+ * reassign_lids it starts empty. */
+bool lid_store_init(LidStore *store, const char *folder, Guid own_port, const SmConfig *config,
+                    Clock *clock, Log *log, GError **error);
 /* Finishes any write. */
 void lid_store_clear(LidStore *store);
 

@@ -117,7 +117,7 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
 
 static bool read_state(Manager *manager, const ManagerSetup *setup, GError **error)
 {
-    if (g_mkdir_with_parents(setup->state_folder, 0755) < 0)
+    if (!setup->config->dry_run && g_mkdir_with_parents(setup->state_folder, 0755) < 0)
         return error_set_errno(error, errno, "cannot make the state folder %s (OSM_CACHE_DIR)",
                                setup->state_folder);
     g_autofree char *hold_path =
@@ -125,8 +125,8 @@ static bool read_state(Manager *manager, const ManagerSetup *setup, GError **err
     registry_store_init(&manager->store, manager->registry, setup->state_folder, setup->port_guid,
                         setup->config);
     return hold_init(&manager->hold, &manager->cables, hold_path, error) &&
-           lid_store_init(&manager->lids, setup->state_folder, setup->port_guid,
-                          setup->config->reassign_lids, setup->clock, setup->log, error);
+           lid_store_init(&manager->lids, setup->state_folder, setup->port_guid, setup->config,
+                          setup->clock, setup->log, error);
 }
 
 bool manager_prepare(Manager *manager, const SmConfig *config, GError **error)
@@ -153,7 +153,7 @@ Manager *manager_new(const ManagerSetup *setup, GError **error)
                  "Starting under hold: new equipment waits for \"tacet fabric admit\"");
     setup->transport->receive = receive;
     setup->transport->receiver = manager;
-    if (!setup->config->sm_inactive)
+    if (!setup->config->sm_inactive || setup->config->dry_run)
         election_enter(&manager->election, SM_DISCOVERING);
     scheduler_request(&manager->scheduler, discover_anew);
     return g_steal_pointer(&manager);

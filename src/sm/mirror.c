@@ -13,6 +13,12 @@ enum { PIECE_MODIFIER = 0x74000000, PIECE_PLACE = 0x00FFFFFF };
 enum { MOST_TEXT_BYTES = 64 << 20, WINDOW_LOG = 27, BURST_OF_UPDATES = 4 };
 #define UPDATE_PERIOD MILLISECONDS(250)
 
+typedef struct {
+    Callback *shared;
+    void *data;
+    unsigned turns_left;
+} Waiter;
+
 static size_t count_pieces(size_t size)
 {
     return (size + PIECE_SIZE - 1) / PIECE_SIZE;
@@ -34,6 +40,12 @@ uint32_t mirror_edition(const Mirror *mirror)
     return mirror->editions[0].number;
 }
 
+bool mirror_is_in_step(const Mirror *mirror, const Rival *rival)
+{
+    return rival->edition == mirror_edition(mirror) &&
+           mirror->editions[0].version == mirror->version(mirror->data);
+}
+
 static void add_edition(Mirror *mirror, Edition edition)
 {
     size_t last = G_N_ELEMENTS(mirror->editions) - 1;
@@ -45,13 +57,12 @@ static void add_edition(Mirror *mirror, Edition edition)
 /* A number need only differ from those of the few editions that other managers still hold. */
 static void refresh(Mirror *mirror)
 {
-    uint64_t version = mirror->editions[0].version;
-    GBytes *text = mirror->pack(mirror->data, &version);
-    if (!text)
+    uint64_t version = mirror->version(mirror->data);
+    if (version == mirror->editions[0].version)
         return;
     uint32_t number = g_int64_hash(&mirror->election->own_guid) * 2654435761U +
                       (uint32_t)clock_now(mirror->starter.clock) + mirror_edition(mirror) * 31;
-    add_edition(mirror, (Edition){MAX(number, 1), text, version});
+    add_edition(mirror, (Edition){MAX(number, 1), mirror->pack(mirror->data), version});
 }
 
 /* base may be NULL. */
@@ -156,11 +167,9 @@ static bool follows(const Rival *rival)
 /* Returns whether it has begun to. */
 static bool bring_up_to_date(Mirror *mirror, const Rival *rival)
 {
-    if (!follows(rival))
+    if (!follows(rival) || mirror_is_in_step(mirror, rival))
         return false;
     refresh(mirror);
-    if (rival->edition == mirror_edition(mirror))
-        return false;
     if (g_bytes_get_size(mirror->editions[0].text) > MOST_TEXT_BYTES) {
         log_line(mirror->election->subnet->log, LEVEL_ERROR,
                  "Standbys are told nothing, since there is more than %d MiB to tell",
@@ -171,14 +180,26 @@ static bool bring_up_to_date(Mirror *mirror, const Rival *rival)
     return true;
 }
 
-static void serve_awaited(Mirror *mirror)
+static void tell_waiters(Mirror *mirror, bool all)
 {
-    if (!mirror->has_tried_awaited) {
-        mirror->has_tried_awaited = true;
-        if (bring_up_to_date(mirror, election_find_rival(mirror->election, mirror->awaited)))
+    for (guint i = mirror->waiters->len; i-- > 0;) {
+        Waiter *waiter = &g_array_index(mirror->waiters, Waiter, i);
+        if (!all && waiter->turns_left--)
+            continue;
+        waiter->shared(waiter->data);
+        g_array_remove_index(mirror->waiters, i);
+    }
+}
+
+static void serve_heir(Mirror *mirror)
+{
+    if (!mirror->has_tried_heir) {
+        mirror->has_tried_heir = true;
+        if (bring_up_to_date(mirror, election_find_rival(mirror->election, mirror->heir)))
             return;
     }
     Callback *flushed = g_steal_pointer(&mirror->flushed);
+    tell_waiters(mirror, true);
     flushed(mirror->flushed_data);
 }
 
@@ -190,7 +211,7 @@ static void start(void *data)
     if (mirror->pieces.n_pending)
         return;
     if (mirror->flushed) {
-        serve_awaited(mirror);
+        serve_heir(mirror);
         return;
     }
     const Rival *first = (const Rival *)election->rivals->data;
@@ -204,13 +225,15 @@ static void start(void *data)
             return;
         }
     }
+    tell_waiters(mirror, true);
 }
 
 static void end_parcel(void *data)
 {
     Mirror *mirror = data;
     parcel_clear(&mirror->outgoing);
-    mirror_update(mirror, mirror->flushed != NULL);
+    tell_waiters(mirror, false);
+    mirror_update(mirror, mirror->flushed || mirror->waiters->len);
 }
 
 void mirror_update(Mirror *mirror, bool is_urgent)
@@ -219,15 +242,22 @@ void mirror_update(Mirror *mirror, bool is_urgent)
     if (is_urgent)
         mirror->pace = (Throttle){0};
     const Election *election = mirror->election;
-    if ((election->state == SM_MASTER && election->rivals->len) || mirror->flushed)
+    if ((election->state == SM_MASTER && election->rivals->len) || is_urgent)
         timer_start_within(&mirror->starter,
                            throttle_wait(&mirror->pace, now, BURST_OF_UPDATES, UPDATE_PERIOD));
 }
 
+void mirror_await(Mirror *mirror, Callback *shared, void *data)
+{
+    Waiter waiter = {shared, data, mirror->election->rivals->len};
+    g_array_append_val(mirror->waiters, waiter);
+    mirror_update(mirror, true);
+}
+
 void mirror_flush(Mirror *mirror, Guid heir, Callback *flushed, void *data)
 {
-    mirror->awaited = heir;
-    mirror->has_tried_awaited = false;
+    mirror->heir = heir;
+    mirror->has_tried_heir = false;
     mirror->flushed = flushed;
     mirror->flushed_data = data;
     mirror->pieces.cancelled |= mirror->addressee != heir;
@@ -280,13 +310,16 @@ bool mirror_take_piece(Mirror *mirror, uint32_t modifier, const uint8_t *data)
 
 void mirror_init(Mirror *mirror, Election *election)
 {
-    *mirror = (Mirror){election, .pieces = {.done = end_parcel, .done_data = mirror}};
+    *mirror = (Mirror){election, .pieces = {.done = end_parcel, .done_data = mirror},
+                       .waiters = g_array_new(FALSE, FALSE, sizeof(Waiter))};
     timer_init(&mirror->starter, election->subnet->clock, start, mirror);
 }
 
 void mirror_clear(Mirror *mirror)
 {
     timer_stop(&mirror->starter);
+    tell_waiters(mirror, true);
+    g_array_unref(mirror->waiters);
     parcel_clear(&mirror->outgoing);
     forget_incoming(mirror);
     for (size_t i = 0; i < G_N_ELEMENTS(mirror->editions); i++)

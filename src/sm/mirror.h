@@ -7,15 +7,16 @@
 
 #include "base/throttle.h"
 
-/* The text, which the caller owns; NULL if *version, which it updates and never makes 0, shows that
- * the caller has it. */
-typedef GBytes *MirrorPack(void *data, uint64_t *version);
+/* Changes whenever the text does, and is never 0. */
+typedef uint64_t MirrorVersion(void *data);
+/* The caller owns the result. */
+typedef GBytes *MirrorPack(void *data);
 typedef void MirrorUnpack(void *data, GBytes *text);
 
 typedef struct {
     uint32_t number; /* 0 for none */
     GBytes *text;
-    uint64_t version; /* from pack, if it is of our making; else 0 */
+    uint64_t version; /* if it is of our making; else 0 */
 } Edition;
 
 /* A compressed difference on its way. */
@@ -27,6 +28,7 @@ typedef struct {
 
 typedef struct {
     Election *election;
+    MirrorVersion *version;
     MirrorPack *pack;
     MirrorUnpack *unpack;
     void *data;
@@ -38,8 +40,9 @@ typedef struct {
     Lane lane;
     Timer starter;
     Throttle pace;
-    Guid awaited; /* see mirror_flush */
-    bool has_tried_awaited;
+    GArray *waiters;
+    Guid heir; /* see mirror_flush */
+    bool has_tried_heir;
     Callback *flushed;
     void *flushed_data;
 
@@ -52,9 +55,14 @@ void mirror_clear(Mirror *mirror);
 /* The number of the latest that we have made or been sent. */
 uint32_t mirror_edition(const Mirror *mirror);
 
+/* Whether the rival holds the text as it is now. */
+bool mirror_is_in_step(const Mirror *mirror, const Rival *rival);
+
 /* The text may have changed, or a standby may lack it. What is not urgent is sent a few times a
  * second at most. */
 void mirror_update(Mirror *mirror, bool is_urgent);
+/* Updates urgently, and calls back once each standby has had its turn, or the mirror is cleared. */
+void mirror_await(Mirror *mirror, Callback *shared, void *data);
 /* Calls back from the loop once the heir has the latest text, or one try to send it has failed. */
 void mirror_flush(Mirror *mirror, Guid heir, Callback *flushed, void *data);
 

@@ -113,10 +113,10 @@ void registry_store_init(RegistryStore *store, Registry *registry, const char *f
     *store = (RegistryStore){.registry = registry};
     timer_init(&store->timer, registry->clock, start_saving, store);
     registry_store_configure(store, config);
-    char *own_path = g_strdup_printf("%s/tacet-sa." GUID_FMT, folder, own_port);
+    g_autofree char *own_path = g_strdup_printf("%s/tacet-sa." GUID_FMT, folder, own_port);
     if (!config->sa_db_file || !load(registry, config->sa_db_file, LEVEL_INFO))
         load(registry, own_path, LEVEL_VERBOSE);
-    store->own_path = own_path;
+    store->own_path = config->dry_run ? NULL : g_steal_pointer(&own_path);
     store->saved_version = registry->version;
 }
 
@@ -128,7 +128,7 @@ void registry_store_clear(RegistryStore *store)
     bool was_saving = store->job != NULL;
     g_clear_pointer(&store->job, background_abandon);
     end_save(store);
-    if (was_saving || store->saved_version != store->registry->version) {
+    if (store->own_path && (was_saving || store->saved_version != store->registry->version)) {
         begin_save(store);
         write_files(store);
         end_save(store);

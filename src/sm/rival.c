@@ -12,7 +12,7 @@ void sm_info_describe_us(const Election *election, uint8_t *info)
     put(info, SM_INFO_KEY, config->sm_key);
     put(info, SM_INFO_ACTIVITY, (uint64_t)(clock_now(election->subnet->clock) / MILLISECONDS(10)));
     put(info, SM_INFO_PRIORITY, config->sm_priority);
-    put(info, SM_INFO_STATE, election->census.is_awaited ? SM_DISCOVERING : election->state);
+    put(info, SM_INFO_STATE, election->state);
     put(info, SM_INFO_MARK, TACET_MARK);
     put(info, SM_INFO_EDITION, mirror_edition(&election->mirror));
     put(info, SM_INFO_TOOK_NEWS, election->fence.was_passed_ajar);

@@ -52,6 +52,7 @@ static bool is_fenced_master(const Scheduler *scheduler)
 static void start(void *data)
 {
     Scheduler *scheduler = data;
+    fence_set_alert(&scheduler->election->fence, ALERT_WRITES_DUE, false);
     if (sweep_is_running(scheduler->sweep))
         return;
     bool must_look = scheduler->must_look && is_fenced_master(scheduler);
@@ -104,6 +105,7 @@ void scheduler_request(Scheduler *scheduler, SweepOrder order)
 
 void scheduler_trees_changed(Scheduler *scheduler)
 {
+    fence_set_alert(&scheduler->election->fence, ALERT_WRITES_DUE, true);
     timer_start_within(&scheduler->starter, JOIN_BATCHING);
 }
 

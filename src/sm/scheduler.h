@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
     Subnet *subnet;
-    const Election *election;
+    Election *election;
     Hold *hold;
     const Registry *registry;
     Sweep *sweep;

@@ -122,7 +122,7 @@ static void note_answer(Watch *watch, const Rival *rival)
     }
     /* A better standby does not seize the fabric: it reminds the master to look, and waits. */
     if (rival->state == SM_MASTER && !rival_outranks_us(rival, election) &&
-        !election->census.is_awaited)
+        !group_census_needs_time(&election->census))
         rival_prod(rival, election);
     watch->n_rounds_missed = 0;
     timer_start(&watch->timer, MIN(MILLISECONDS(election->subnet->config->sminfo_polling_timeout),

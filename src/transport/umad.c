@@ -187,7 +187,10 @@ static bool open_port(Umad *umad, GError **error)
 static void reopen(void *data)
 {
     Umad *umad = data;
-    if (umad_port_choose(&umad->port, umad->port.guid, NULL) && open_port(umad, NULL))
+    bool is_passive = umad->port.is_passive;
+    bool is_back = umad_port_choose(&umad->port, umad->port.guid, NULL);
+    umad->port.is_passive = is_passive;
+    if (is_back && open_port(umad, NULL))
         log_line(umad->log, LEVEL_MILESTONE, "%s is open again", umad->port.name);
     else
         timer_start(&umad->reopener, REOPEN_PERIOD);

@@ -95,7 +95,7 @@ static bool add_agent(UmadPort *port, int *agent, int class, GError **error)
 
     errno = 0;
     *agent = umad_register(port->handle, class, is_sa ? SA_CLASS_VERSION : 1, is_sa,
-                           class == CLASS_PERFORMANCE ? NULL : mask);
+                           class == CLASS_PERFORMANCE || port->is_passive ? NULL : mask);
     return *agent >= 0 ||
            error_set_errno(error, cause(*agent),
                            "cannot take class 0x%02x on %s, where another subnet manager may run",
@@ -129,7 +129,8 @@ bool umad_port_open(UmadPort *port, GError **error)
     if (add_agent(port, &port->directed_agent, CLASS_DIRECTED_SMP, error) &&
         add_agent(port, &port->smp_agent, CLASS_SMP, error) &&
         add_agent(port, &port->performance_agent, CLASS_PERFORMANCE, error) &&
-        add_agent(port, &port->sa_agent, CLASS_SA, error) && announce(port, error))
+        add_agent(port, &port->sa_agent, CLASS_SA, error) &&
+        (port->is_passive || announce(port, error)))
         return true;
     umad_port_close(port);
     return false;

@@ -9,7 +9,8 @@ typedef struct {
     char device[32];
     int number;
     Guid guid;
-    char name[48]; /* as in "mlx5_0 port 1" */
+    char name[48];   /* as in "mlx5_0 port 1" */
+    bool is_passive; /* it only sends requests, so another manager may have the port */
 
     /* While it is open: */
     int handle, issm_fd;

@@ -29,6 +29,13 @@ void smp_direct(uint8_t *mad, const Path *path)
     memcpy(mad + SMP_FIRST_HOP_AT, path->ports, path->hops);
 }
 
+Path smp_path(const uint8_t *mad)
+{
+    Path path = {.hops = get8(mad, SMP_HOP_COUNT)};
+    memcpy(path.ports, mad + SMP_FIRST_HOP_AT, sizeof path.ports);
+    return path;
+}
+
 PortState port_info_state(const uint8_t *info)
 {
     enum { ACTIVE_DEFER = 5 };

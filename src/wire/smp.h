@@ -16,6 +16,7 @@ typedef struct {
 /* Fills all MAD_SIZE bytes, leaving the TID and the data zero. */
 void smp_init(uint8_t *mad, unsigned method, unsigned attribute, uint32_t modifier);
 void smp_direct(uint8_t *mad, const Path *path);
+Path smp_path(const uint8_t *mad);
 
 enum {
     ATTR_NOTICE = 0x02,

@@ -224,6 +224,12 @@ class Manager:
         self.wait_up()
         return self
 
+    def wait_for_standby(self, seconds: float = 30) -> None:
+        """Until a standby is known, and has been told all if it is tacet."""
+        wait_for("a standby", lambda: any(
+            other["state"] == "STANDBY" and other.get("in_step", True)
+            for other in self.ask("status")["other_managers"]), seconds)
+
     def reload(self, config: str) -> None:
         """By SIGHUP, and until it has either succeeded or failed."""
         def count() -> int:

@@ -74,6 +74,11 @@ void model_report_errors(ModelPort *port, unsigned trap)
     trap_raise(model_end_port(port), trap, details);
 }
 
+void model_excuse(Model *model)
+{
+    device_disturb(model);
+}
+
 void model_end_excuses(Model *model)
 {
     model->excused_until = 0;

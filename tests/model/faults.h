@@ -26,6 +26,8 @@ void model_describe(ModelNode *node, const char *description);
 /* Raises trap 129, 130 or 131 about this port. */
 void model_report_errors(ModelPort *port, unsigned trap);
 
+/* Excuses the racy rules for a while, as each of the above does. */
+void model_excuse(Model *model);
 /* Holds the manager to the racy rules again at once. That is fair after a fault that it is told of
  * before it has begun any work. */
 void model_end_excuses(Model *model);

@@ -123,6 +123,7 @@ static void recover(void *data)
         start(seat);
     } else if (process->is_frozen) {
         tell(seat->rivalry, "thaw", seat->subject->port);
+        model_excuse(seat->rivalry->model); /* its overdue timers resend what was answered */
         process_thaw(process, model_pick(seat->rivalry->model, 0, 1));
     }
 }
