@@ -1,5 +1,6 @@
 add_subdirectory(base)
 add_subdirectory(control)
+add_subdirectory(http)
 
 if(TACET_FABRIC)
   add_subdirectory(wire)
@@ -10,6 +11,7 @@ if(TACET_FABRIC)
   add_subdirectory(plan)
   add_subdirectory(report)
   add_subdirectory(sa)
+  add_subdirectory(perf)
   add_subdirectory(sm)
 endif()
 

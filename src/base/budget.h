@@ -37,6 +37,13 @@ static inline Micros own_cpu_time(void)
     return timespec_micros(time);
 }
 
+static inline Micros thread_cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return timespec_micros(time);
+}
+
 static inline Micros rusage_cpu_time(const struct rusage *usage)
 {
     return timeval_micros(usage->ru_utime) + timeval_micros(usage->ru_stime);

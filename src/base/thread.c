@@ -3,6 +3,8 @@
 #include <glib.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 struct Thread {
     pthread_t id;
@@ -41,6 +43,16 @@ void thread_join(Thread *thread)
 {
     pthread_join(thread->id, NULL);
     g_free(thread);
+}
+
+/* Not the idle policy: on a busy machine the thread could then sit on the allocator's lock. */
+void thread_step_back(void)
+{
+    enum { NICENESS = 5 };
+    if (gettid() == getpid() || sched_getscheduler(0) == SCHED_BATCH)
+        return;
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
 }
 
 static void take_tasks(void *data)

@@ -38,12 +38,26 @@ void reply_append(Reply *reply, const char *key, json_t *value)
     json_array_append_new(json_object_get(reply->result, key), value);
 }
 
+char *reply_encode(const Reply *reply)
+{
+    json_auto_t *envelope = json_pack("{s:b, s:s, s:O}", "ok", !reply->failed, "text",
+                                      reply->text->str, "result", reply->result);
+    return json_dumps(envelope, JSON_COMPACT | JSON_REAL_PRECISION(9));
+}
+
+void reply_pack(Reply *reply)
+{
+    reply->packed = reply_encode(reply);
+    json_object_clear(reply->result);
+}
+
 void reply_send(Reply *reply)
 {
     if (reply->deliver)
         reply->deliver(reply->data, reply);
     g_string_free(reply->text, TRUE);
     json_decref(reply->result);
+    free(reply->packed);
     g_free(reply);
 }
 
@@ -57,6 +71,7 @@ void reply_fail(Reply *reply, const char *format, ...)
     g_autofree char *cause = text_printable(raw, -1);
     reply->failed = true;
     g_string_printf(reply->text, "%s\n", cause);
+    g_clear_pointer(&reply->packed, free);
     json_object_clear(reply->result);
     reply_set(reply, "error", json_string(cause));
     reply_send(reply);

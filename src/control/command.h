@@ -10,6 +10,7 @@ typedef struct Reply Reply;
 struct Reply {
     GString *text;  /* printable, in whole lines */
     json_t *result; /* an object */
+    char *packed;   /* set by reply_pack, in place of result */
     bool failed;
     bool may_change;     /* the caller's right */
     struct ucred caller; /* on a Unix socket */
@@ -25,6 +26,10 @@ void reply_line(Reply *reply, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void reply_set(Reply *reply, const char *key, json_t *value);
 /* Appends to the array under key, which reply_set has made. Consumes value. */
 void reply_append(Reply *reply, const char *key, json_t *value);
+/* As it travels to a program. The caller frees the result. */
+char *reply_encode(const Reply *reply);
+/* Encodes a finished reply ahead of time, which another thread may do to spare the loop. */
+void reply_pack(Reply *reply);
 /* Each of these delivers the reply and frees it. A command ends with one, at once or later. */
 void reply_send(Reply *reply);
 void reply_fail(Reply *reply, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -28,9 +28,11 @@ static void watch(Session *session, int fd, GIOCondition condition, GUnixFDSourc
     session->watch = g_unix_fd_add(fd, condition, ready, session);
 }
 
-static void append_json(Session *session, json_t *value, size_t flags)
+static void append_result(Session *session, const Reply *reply)
 {
-    char *text = json_dumps(value, flags | JSON_REAL_PRECISION(9));
+    json_auto_t *envelope = reply->packed ? json_loads(reply->packed, 0, NULL) : NULL;
+    char *text = json_dumps(envelope ? json_object_get(envelope, "result") : reply->result,
+                            JSON_INDENT(2) | JSON_REAL_PRECISION(9));
     g_string_append_printf(session->output, "%s\n", text);
     free(text);
 }
@@ -40,11 +42,11 @@ static void deliver(void *data, const Reply *reply)
     Session *session = data;
     session->awaited = NULL;
     if (!session->setup.prompt) {
-        json_auto_t *envelope = json_pack("{s:b, s:s, s:O}", "ok", !reply->failed, "text",
-                                          reply->text->str, "result", reply->result);
-        append_json(session, envelope, JSON_COMPACT);
+        g_autofree char *encoded = reply->packed ? NULL : reply_encode(reply);
+        g_string_append_c(g_string_append(session->output, encoded ? encoded : reply->packed),
+                          '\n');
     } else if (session->wants_json) {
-        append_json(session, reply->result, JSON_INDENT(2));
+        append_result(session, reply);
     } else {
         g_string_append_printf(session->output, "%s%s", reply->failed ? "Error: " : "",
                                reply->text->str);

@@ -2,6 +2,7 @@
  * drained. */
 #pragma once
 
+#include "perf/links.h"
 #include "sm/inventory.h"
 
 typedef struct {
@@ -24,6 +25,7 @@ typedef struct {
     GHashTable *known;   /* Cables that have been in service, less some that still are */
     GHashTable *history; /* by Cable */
     GArray *drains;
+    Events events;
 } Cables;
 
 void cables_init(Cables *cables, Clock *clock, Log *log);
@@ -33,10 +35,15 @@ void cables_add_known(Cables *cables, Cable cable);
 void cables_add_active(Cables *cables, const Inventory *inventory);
 bool cables_is_known(const Cables *cables, Cable cable);
 
-/* Names any link by both its ends, unless it flaps so much that this is no longer news. */
-void cables_log_change(const Cables *cables, const DevicePort *port, const char *up_or_down);
-/* An Active trunk has gone down. */
-void cables_note_failure(Cables *cables, const DevicePort *trunk);
+/* An Active link has gone down, or a link has become Active. Each makes an event, and a line in the
+ * log unless a trunk flaps so much that this is no longer news. */
+void cables_note_failure(Cables *cables, const DevicePort *port);
+void cables_note_up(Cables *cables, const DevicePort *port);
+/* The Failures of the links that have lately gone down, and of trunks that have not come back. The
+ * caller frees the array. */
+GArray *cables_list_failures(const Cables *cables);
+void cables_forget_lost(Cables *cables);
+
 /* The trunk is about to become Active; routes keep off it for hold_down, doubled for each flap. */
 /* With if_it_has_failed, one that has not lately failed goes straight into use. */
 void cables_start_rest(Cables *cables, const DevicePort *trunk, Micros hold_down,

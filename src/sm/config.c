@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "http/server.h"
 #include "sm/qos_options.h"
 #include "transport/requests.h"
 #include "wire/rate.h"
@@ -27,7 +28,7 @@ static bool parse_engines(const Option *option, const char *text, void *field, G
     return option_text.parse(option, text, field, error);
 }
 
-static char *format_engines(const Option *option, const void *field)
+static char *format_text(const Option *option, const void *field)
 {
     return option_text.format(option, field);
 }
@@ -51,7 +52,15 @@ static bool parse_debug(const Option *option, const char *text, void *ignore_oth
     return true;
 }
 
-static const OptionType option_engines = {parse_engines, format_engines, true};
+static bool parse_address(const Option *option, const char *text, void *field, GError **error)
+{
+    struct sockaddr_storage address;
+    return (strcmp(text, "(null)") == 0 || http_parse_address(text, &address, error)) &&
+           option_text.parse(option, text, field, error);
+}
+
+static const OptionType option_address = {parse_address, format_text, true};
+static const OptionType option_engines = {parse_engines, format_text, true};
 static const OptionType option_more_verbose = {parse_more_verbose, NULL, false};
 static const OptionType option_debug = {parse_debug, NULL, false};
 static const char *const console_modes[] = {"off", "local", "loopback", "socket", NULL};
@@ -320,30 +329,28 @@ static const Option rows[] = {
     {.heading = "Counters",
      SETTING(perfmgr, yes_no, "FALSE"),
      SWITCH(0, "perfmgr", "TRUE"),
-     .support = SUPPORT_NONE,
-     .help = "Read every port's counters from time to time."},
+     .help = "Read every port's counters at each interval, and clear those that are half full."},
     {SETTING(perfmgr_sweep_time_s, number, "180"), .min = 1, .max = 86400,
-     FLAG(0, "perfmgr_sweep_time_s", "SECONDS"), .support = SUPPORT_NONE,
-     .help = "Seconds between readings."},
+     FLAG(0, "perfmgr_sweep_time_s", "SECONDS"), .help = "Seconds between readings."},
     {SETTING(perfmgr_max_outstanding_queries, number, "500"), .min = 1, .max = UINT32_MAX,
-     .support = SUPPORT_NONE, .help = "Requests for counters in flight."},
-    {SETTING(perfmgr_ignore_cas, yes_no, "FALSE"), .support = SUPPORT_NONE,
-     .help = "Read the counters of switches alone."},
-    {SETTING(perfmgr_log_errors, yes_no, "TRUE"), .support = SUPPORT_NONE,
-     .help = "Log each error counter that rises."},
-    {SETTING(perfmgr_redir, yes_no, "TRUE"), .support = SUPPORT_NONE,
+     .help = "Requests for counters in flight; more than 32 means 32."},
+    {SETTING(perfmgr_ignore_cas, yes_no, "FALSE"), .help = "Read the counters of switches alone."},
+    {SETTING(perfmgr_log_errors, yes_no, "TRUE"), .help = "Log each error counter that rises."},
+    {SETTING(perfmgr_redir, yes_no, "TRUE"),
      .help = "Follow an agent that redirects its requests."},
-    {SETTING(perfmgr_rm_nodes, yes_no, "TRUE"), .support = SUPPORT_NONE,
+    {SETTING(perfmgr_rm_nodes, yes_no, "TRUE"),
      .help = "Forget the counters of nodes that have gone."},
-    {SETTING(perfmgr_query_cpi, yes_no, "TRUE"), .support = SUPPORT_NONE,
-     .help = "Ask each agent which counters it has."},
-    {SETTING(perfmgr_xmit_wait_log, yes_no, "FALSE"), .support = SUPPORT_NONE,
-     .help = "Log ports that wait to transmit."},
+    {SETTING(perfmgr_query_cpi, yes_no, "TRUE"), .help = "Ask each agent which counters it has."},
+    {SETTING(perfmgr_xmit_wait_log, yes_no, "FALSE"), .help = "Log ports that wait to transmit."},
     {SETTING(perfmgr_xmit_wait_threshold, number, "65535"), .max = UINT32_MAX,
-     .support = SUPPORT_NONE,
-     .help = "The ticks of waiting between two readings that are worth a line."},
-    {SETTING(event_db_dump_file, text, NULL), .support = SUPPORT_NONE,
-     .help = "Where dump_counters writes."},
+     .help = "The ticks of waiting between two readings that may mean congestion."},
+    {SETTING(event_db_dump_file, text, NULL), .help = "Where dump_counters writes."},
+    {SETTING(link_drain_errors, number, "0"), .max = UINT32_MAX,
+     .help = "Drain a trunk that can be spared once a port of it has this many errors in an hour; "
+             "0 for never."},
+    {SETTING(http_listen, address, NULL), FLAG(0, "http_listen", "[ADDRESS:]PORT"),
+     .help = "Serve the page, the metrics and JSON here, and read counters for them; a bare port "
+             "is on 127.0.0.1."},
 
     {.heading = "Logs and dumps",
      SETTING(log_file, text, "/var/log/opensm.log"),

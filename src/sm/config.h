@@ -65,7 +65,8 @@ typedef struct {
     bool perfmgr, perfmgr_ignore_cas, perfmgr_log_errors, perfmgr_redir, perfmgr_rm_nodes;
     bool perfmgr_query_cpi, perfmgr_xmit_wait_log;
     uint64_t perfmgr_sweep_time_s, perfmgr_max_outstanding_queries, perfmgr_xmit_wait_threshold;
-    char *event_db_dump_file;
+    uint64_t link_drain_errors;
+    char *event_db_dump_file, *http_listen;
 
     char *log_file, *log_prefix, *dump_files_dir, *node_name_map_name;
     uint64_t log_flags, log_max_size;

@@ -1,6 +1,6 @@
 #include "sm/console.h"
 
-#include <string.h>
+#include "fabric/lookup.h"
 
 typedef struct {
     Service *service;
@@ -41,27 +41,11 @@ bool console_parse_on_off(const char *word, bool *on, Reply *reply)
 
 const Node *console_find_node(const Snapshot *snap, const char *word, Reply *reply)
 {
-    char *end;
-    Guid guid = g_ascii_strtoull(word, &end, 16);
-    const Port *port = *end ? NULL : snapshot_find_port(snap, guid);
-    const Node *found = *end ? NULL : snapshot_find_node(snap, guid);
-    if (found || port)
-        return found ? found : port_node(snap, port);
-
-    size_t n_found = 0;
-    for (const Node *node = snap->nodes; node < snap->nodes + snap->n_nodes; node++) {
-        if (strcmp(node->description, word) == 0) {
-            found = node;
-            n_found++;
-        }
-    }
-    if (n_found == 1)
-        return found;
-    if (n_found)
-        reply_fail(reply, "%zu nodes are described as \"%s\"; give a GUID", n_found, word);
-    else
-        reply_fail(reply, "no node has the GUID or description \"%s\"", word);
-    return NULL;
+    g_autoptr(GError) error = NULL;
+    const Node *node = snapshot_lookup(snap, word, &error);
+    if (!node)
+        reply_fail(reply, "%s", error->message);
+    return node;
 }
 
 void console_warn_of_standbys(const Manager *manager, Reply *reply)

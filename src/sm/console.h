@@ -6,8 +6,14 @@
 
 extern const Command console_control_commands[], console_growth_commands[],
     console_inspect_commands[], console_registry_commands[], console_partition_commands[];
+extern const Command console_health_commands[];
 
 void console_status(void *service, char **words, Reply *reply);
+/* What that command gives as JSON. The caller owns the result. */
+json_t *console_status_json(Service *service);
+void console_report_counters(const Manager *manager, Reply *reply);
+void console_errors(void *service, char **words, Reply *reply);
+void console_perfmgr(void *service, char **words, Reply *reply);
 void console_drain(void *data, char **words, Reply *reply);
 void console_undrain(void *data, char **words, Reply *reply);
 
@@ -15,7 +21,7 @@ void console_undrain(void *data, char **words, Reply *reply);
 const Plan *console_require_plan(const Service *service, Reply *reply);
 bool console_require_sweeping(const Service *service, Reply *reply);
 bool console_parse_on_off(const char *word, bool *on, Reply *reply);
-/* By node GUID, port GUID, or a description that only one node has. */
+/* As snapshot_lookup. */
 const Node *console_find_node(const Snapshot *snap, const char *word, Reply *reply);
 bool console_save_hold(Service *service, Reply *reply);
 
@@ -31,5 +37,8 @@ typedef void Continuation(Service *service, char **words, Reply *reply);
 void console_after_sweep(Service *service, char **words, Reply *reply, Continuation *next);
 /* Requests a sweep, and sends the reply as it stands once that is done. */
 void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply);
+/* Has the reply written off the loop once the counters are as fresh as wished. Copies words. */
+void console_after_reading(Service *service, Wish wish, ReplyWriter *write, char **words,
+                           Reply *reply);
 
 const char *node_type_name(const Node *node);

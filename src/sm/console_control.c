@@ -90,13 +90,6 @@ static void permodlog(void *service G_GNUC_UNUSED, char **words G_GNUC_UNUSED, R
     reply_send(reply);
 }
 
-static void perfmgr(void *service G_GNUC_UNUSED, char **words G_GNUC_UNUSED, Reply *reply)
-{
-    reply_fail(
-        reply,
-        "tacet-sm has no performance manager; perfquery and ibqueryerrors read the counters");
-}
-
 /* The answer waits for the sweep that is running, so that no request follows it. */
 static void on_quiet(void *reply, bool settled G_GNUC_UNUSED)
 {
@@ -176,7 +169,6 @@ const Command console_control_commands[] = {
     {"permodlog", "", 0, 0, false, "There are no levels by module.", permodlog},
     {"update_desc", "", 0, 0, true, "Read the node descriptions again.", update_desc},
     {"dump_conf", "", 0, 0, false, "The settings in force, less the keys.", dump_conf},
-    {"perfmgr", "", 0, UINT_MAX, false, "Not available.", perfmgr},
     {"version", "", 0, 0, false, "The manager's version.", version},
     {0},
 };

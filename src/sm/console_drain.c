@@ -58,6 +58,16 @@ static char *name_place(const Snapshot *snap, Drain place)
     return name_port(node ? node->description : "absent", place.guid, place.number);
 }
 
+static void add_event(Service *service, const Snapshot *snap, Drain place, const char *kind,
+                      const char *text)
+{
+    const Node *node = snapshot_find_node(snap, place.guid);
+    const Port *trunk = trunk_at(snap, place);
+    LinkEnd ends[] = {{place.guid, node ? node->description : "absent", place.number},
+                      trunk ? link_end(snap, port_peer(snap, trunk)) : (LinkEnd){0}};
+    events_add(&service->manager->cables.events, kind, ends, "%s", text);
+}
+
 static void list_drains(const Service *service, const Snapshot *snap, Reply *reply)
 {
     const GArray *drains = service->manager->cables.drains;
@@ -126,6 +136,7 @@ void console_drain(void *data, char **words, Reply *reply)
     }
     cables_set_drained(&service->manager->cables, place, true);
     log_line(service->log, LEVEL_MILESTONE, "Draining %s", name);
+    add_event(service, plan->snap, place, "drained", "Drained by an administrator");
     scheduler_request(&service->manager->scheduler, replan);
     if (console_save_hold(service, reply))
         console_after_sweep(service, words, reply, report_drained);
@@ -159,6 +170,8 @@ void console_undrain(void *data, char **words, Reply *reply)
         return;
     }
     log_line(service->log, LEVEL_MILESTONE, "No longer draining %s", name);
+    add_event(service, plan->snap, place, "undrained",
+              is_all ? "Nothing is drained any more" : "No longer drained");
     reply_line(reply, "Routes may use %s again.", name);
     scheduler_request(&service->manager->scheduler, replan);
     if (console_save_hold(service, reply))

@@ -1,6 +1,9 @@
 #include "sm/console.h"
 
 #include "base/quantity.h"
+#include "sa/groups.h"
+#include "sa/services.h"
+#include "sa/subscriptions.h"
 
 #define LABEL "%-12s"
 
@@ -60,6 +63,7 @@ static void report_role(const Service *service, Reply *reply)
                election->own_guid);
     reply_set(reply, "state", json_string(sm_state_name(election->state)));
     reply_set(reply, "subnet_up", json_boolean(is_up));
+    reply_set(reply, "state_changes", json_integer((json_int_t)manager->health.n_role_changes));
     reply_set(reply, "priority", json_integer(priority));
     reply_set(reply, "port", json_string(manager->transport->name));
     reply_set(reply, "guid", json_guid(election->own_guid));
@@ -138,6 +142,8 @@ static void report_sweeps(const Manager *manager, Reply *reply)
                sweep_is_running(scheduler->sweep) ? ", one running" : "");
     reply_set(reply, "sweep_interval", json_integer(interval));
     reply_set(reply, "sweeps", json_integer((json_int_t)scheduler->n_sweeps));
+    reply_set(reply, "repairs", json_integer((json_int_t)manager->health.n_repairs));
+    reply_set(reply, "events", json_integer((json_int_t)manager->cables.events.count));
     reply_set(reply, "settled", json_boolean(manager_is_settled(manager)));
     report_sweep("Last sweep", "last_sweep", &scheduler->last, clock_now(manager->subnet.clock),
                  reply);
@@ -163,6 +169,18 @@ static void report_traffic(const Manager *manager, Reply *reply)
                         (json_int_t)queries.refused, "dropped", (json_int_t)queries.dropped));
 }
 
+static void report_registry(const Registry *registry, Reply *reply)
+{
+    int groups = g_tree_nnodes(groups_all(registry->groups));
+    int services = g_tree_nnodes(services_all(registry->services));
+    int subscriptions = g_tree_nnodes(subscriptions_all(registry->subscriptions));
+    reply_line(reply, LABEL "%d multicast groups, %d services, %d subscriptions", "Registered",
+               groups, services, subscriptions);
+    reply_set(reply, "registered",
+              json_pack("{s:i, s:i, s:i}", "multicast_groups", groups, "services", services,
+                        "subscriptions", subscriptions));
+}
+
 void console_report_troubles(const Manager *manager, Reply *reply)
 {
     enum { MOST_SHOWN = 20 };
@@ -178,9 +196,9 @@ void console_report_troubles(const Manager *manager, Reply *reply)
         reply_line(reply, LABEL "and %u more, which --json lists", "", troubles->len - MOST_SHOWN);
 }
 
-void console_status(void *service, char **words G_GNUC_UNUSED, Reply *reply)
+static void report_all(const Service *service, Reply *reply)
 {
-    const Manager *manager = ((const Service *)service)->manager;
+    const Manager *manager = service->manager;
     const Plan *plan = sweep_plan(manager->scheduler.sweep);
     Census census = plan ? take_census(plan->snap) : (Census){0};
     report_pauses(manager, &census, reply);
@@ -189,6 +207,21 @@ void console_status(void *service, char **words G_GNUC_UNUSED, Reply *reply)
         report_fabric(plan, &census, reply);
     report_sweeps(manager, reply);
     report_traffic(manager, reply);
+    report_registry(manager->registry, reply);
+    console_report_counters(manager, reply);
     console_report_troubles(manager, reply);
+}
+
+void console_status(void *service, char **words G_GNUC_UNUSED, Reply *reply)
+{
+    report_all(service, reply);
     reply_send(reply);
+}
+
+json_t *console_status_json(Service *service)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    Reply reply = {text, .result = json_object()};
+    report_all(service, &reply);
+    return reply.result;
 }

@@ -1,7 +1,6 @@
 #include "sm/dump_files.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/budget.h"
 #include "report/dumps.h"
@@ -71,12 +70,10 @@ static void run_job(void *data)
 {
     DumpFiles *files = data;
     Job *job = &files->job;
-    setpriority(PRIO_PROCESS, (id_t)gettid(), NICENESS);
+    thread_step_back();
     dumps_write(job->folder, job->kinds, &(DumpSource){job->plan, job->multicast},
                 &files->is_cancelled, &job->failure);
-    struct timespec spent;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &spent);
-    job->cpu_time = timespec_micros(spent);
+    job->cpu_time = thread_cpu_time();
 }
 
 static void end_job(DumpFiles *files)

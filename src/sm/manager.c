@@ -21,6 +21,8 @@ static void receive(void *data, const Mad *mad)
         /* One of our own answers can come back undelivered, with a TID that is not ours. */
         if (class == CLASS_DIRECTED_SMP && !(mad->timed_out && is_response))
             requests_receive(manager->subnet.requests, mad);
+        if (class == CLASS_PERFORMANCE)
+            collector_receive(manager->health.collector, mad);
         if (class == CLASS_SA && get16(mad->bytes, MAD_ATTRIBUTE) == ATTR_NOTICE)
             subscriptions_receive(manager->registry->subscriptions, mad);
         if (class == CLASS_SA && get16(mad->bytes, MAD_ATTRIBUTE) == ATTR_MEMBER_RECORD)
@@ -40,13 +42,10 @@ static void on_link_lost(void *data, const DevicePort *port, bool has_failed)
     Manager *manager = data;
     if (device_port_state(port) != PORT_ACTIVE)
         return;
-    bool is_trunk = device_port_is_trunk(port);
-    if (is_trunk)
+    if (device_port_is_trunk(port))
         cables_add_known(&manager->cables, cable_at(port));
-    if (is_trunk && has_failed)
-        cables_note_failure(&manager->cables, port);
     if (has_failed)
-        cables_log_change(&manager->cables, port, "down");
+        cables_note_failure(&manager->cables, port);
 }
 
 static void on_device_lost(void *data, const Device *device)
@@ -113,6 +112,7 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     scheduler_init(&manager->scheduler,
                    &(SweepParts){subnet, &manager->election, manager->sa, manager->registry,
                                  &manager->hold, &manager->lids, &manager->legacy});
+    health_init(&manager->health, &manager->scheduler, setup->transport);
 }
 
 static bool read_state(Manager *manager, const ManagerSetup *setup, GError **error)
@@ -162,6 +162,7 @@ Manager *manager_new(const ManagerSetup *setup, GError **error)
 void manager_free(Manager *manager)
 {
     requests_free(manager->subnet.requests);
+    health_clear(&manager->health);
     scheduler_clear(&manager->scheduler);
     legacy_clear(&manager->legacy);
     lid_store_clear(&manager->lids);
@@ -198,6 +199,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     requests_set_limits(subnet->requests, request_limits(config));
     sa_configure(manager->sa, &settings);
     registry_store_configure(&manager->store, config);
+    health_configure(&manager->health);
     election_reconsider(&manager->election);
     if (!keeps_interval)
         scheduler_rearm(&manager->scheduler);

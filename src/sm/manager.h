@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "sm/health.h"
 #include "sm/registry_store.h"
 #include "sm/scheduler.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     LidStore lids;
     Legacy legacy;
     Scheduler scheduler;
+    Health health;
 } Manager;
 
 /* All borrowed, and all outlive the manager; the config only until manager_configure. */

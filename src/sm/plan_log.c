@@ -55,7 +55,7 @@ void plan_log_installed(PlanLog *said, const Rollout *rollout, const Hold *hold)
             continue;
         const DevicePort *end = rollout_device_port(rollout, port);
         if (device_port_state(end) == PORT_ACTIVE)
-            cables_log_change(hold->cables, end, "up");
+            cables_note_up(hold->cables, end);
     }
     said->has_been_up = true;
 }

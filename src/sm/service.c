@@ -5,13 +5,19 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "sm/console.h"
+#include "sm/site.h"
 #include "transport/umad.h"
 
 #define PROMPT "tacet $ "
 
 const Command *const service_commands[] = {
-    console_control_commands,  console_growth_commands,    console_inspect_commands,
-    console_registry_commands, console_partition_commands, NULL,
+    console_control_commands,
+    console_growth_commands,
+    console_inspect_commands,
+    console_health_commands,
+    console_registry_commands,
+    console_partition_commands,
+    NULL,
 };
 
 static Log *open_log(Clock *clock, const SmConfig *config, bool at_start, GError **error)
@@ -83,6 +89,7 @@ Service *service_start(LoadedConfig *loaded, GError **error)
 {
     g_autoptr(Service) service = g_new(Service, 1);
     *service = (Service){loaded, clock_new_real(), .commands = {service_commands, service}};
+    service->desk.clock = service->clock;
     service->started_at = clock_now(service->clock);
     service->log = open_log(service->clock, loaded->config, true, error);
     if (!service->log)
@@ -90,7 +97,8 @@ Service *service_start(LoadedConfig *loaded, GError **error)
     log_notes(service->log, loaded->warnings);
 
     g_autoptr(GError) failure = NULL;
-    if (open_console(service, console_place(loaded->config), &service->console, &failure))
+    if (open_console(service, console_place(loaded->config), &service->console, &failure) &&
+        site_listen(service, loaded->config->http_listen, &failure))
         open_fabric(service, &failure);
     if (failure) {
         log_line(service->log, LEVEL_ERROR, "Cannot start: %s", failure->message);
@@ -104,12 +112,14 @@ Service *service_start(LoadedConfig *loaded, GError **error)
 
 void service_free(Service *service)
 {
+    g_clear_pointer(&service->site, http_server_free);
     g_clear_pointer(&service->socket, server_free);
     g_clear_pointer(&service->console, server_free);
     g_clear_pointer(&service->dump_files, dump_files_free);
     if (service->manager)
         log_line(service->log, LEVEL_MILESTONE, "Exiting SM");
     g_clear_pointer(&service->manager, manager_free);
+    desk_clear(&service->desk);
     if (service->transport)
         service->transport->free(service->transport);
     g_clear_pointer(&service->log, log_free);
@@ -155,15 +165,16 @@ static GPtrArray *reload(Service *service, GError **error)
         return NULL;
     int place = console_place(loaded->config);
     bool moves_console = place != console_place(service->loaded->config);
-    Server *console = NULL;
-    if (moves_console && !open_console(service, place, &console, error))
+    g_autoptr(Server) console = NULL;
+    if ((moves_console && !open_console(service, place, &console, error)) ||
+        !site_listen(service, loaded->config->http_listen, error))
         return NULL;
 
     compare_settings(service->loaded->config, loaded->config, loaded->warnings);
     log_replace(service->log, g_steal_pointer(&log));
     if (moves_console) {
         g_clear_pointer(&service->console, server_free);
-        service->console = console;
+        service->console = g_steal_pointer(&console);
     }
     manager_configure(service->manager, loaded->config);
     loaded_config_free(service->loaded);

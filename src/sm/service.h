@@ -2,7 +2,9 @@
 #pragma once
 
 #include "control/server.h"
+#include "http/server.h"
 #include "sm/config_load.h"
+#include "sm/desk.h"
 #include "sm/dump_files.h"
 
 typedef struct {
@@ -14,6 +16,8 @@ typedef struct {
     DumpFiles *dump_files;
     CommandTable commands;
     Server *socket, *console;
+    HttpServer *site;
+    Desk desk;
     Micros started_at;
 } Service;
 

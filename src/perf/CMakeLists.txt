@@ -1,0 +1,1 @@
+tacet_library(perf tacet_report tacet_transport tacet_http)
