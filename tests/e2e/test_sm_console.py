@@ -17,11 +17,7 @@ from pathlib import Path
 import pytest
 
 from lab import Manager, wait_for
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+from lab.web import free_port
 
 
 def read_until(fd, text):
@@ -60,13 +56,15 @@ def test_every_command_answers_in_text_and_json(ibsim):
         "permodlog": "No module", "update_desc": "descriptions", "reload": "reloaded",
         "querylid 9": '"sw0000"', "portstatus ca": "8 4xEDR", "switchbalance": "evenly",
         "lidbalance sw0001": "3 to 3", "dump_portguid node0000[12]": "0x0002c9030000000d",
+        "links": "no problem", "errors": "0 of 16", "top 1": "Gb/s", "path 1 2": "port 1",
+        "events": "MASTER", "perfmgr": "disabled", "pm sweep": "32 ports",
         "admit all": "0 links", "drain": "Nothing", "undrain all": "everything", "quit": ""}
     for line, text in expected.items():
         result = sm.command(*line.split())
         assert result.returncode == 0 and text in result.stdout, line
         assert isinstance(sm.ask(*line.split()), dict)
     listed = {command["name"] for command in sm.ask("help")["commands"]}
-    assert listed - {line.split()[0] for line in expected} == {"perfmgr"}
+    assert listed - {line.split()[0] for line in expected} == set()
     assert set(sm.ask("status")["last_sweep"]["phase_seconds"]) == {
         "discover", "route", "ports", "tables"}
 
@@ -74,7 +72,7 @@ def test_every_command_answers_in_text_and_json(ibsim):
 @pytest.mark.sanitized
 @pytest.mark.parametrize("line, cause", [
     ("stauts", 'try "status"'), ("sweep maybe", "on or off"), ("priority 16", "0 to 15"),
-    ("querylid", "usage: querylid LID"), ("querylid 999", "no port has"), ("perfmgr", "no perf"),
+    ("querylid", "usage: querylid LID"), ("querylid 999", "no port has"), ("pm x", "no command"),
     ("admit nobody", "no node has"), ("dump_portguid (", "regular expression"),
     ("\x1b[2J", "\\x1b[2J"),
     ("undrain sw0001", "is not drained"), ("help " + 5000 * "x", "limit of 4096")],

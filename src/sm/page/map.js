@@ -2,12 +2,15 @@
 // a frame follows the number of stacks; only links that need attention are drawn one by one.
 
 export const LOAD_STEPS = [0.01, 0.1, 0.4, 0.75];
-const FONT_SIZE = 11, MOST_SCALE = 6, MOST_SINGLES = 2000;
+const FONT_SIZE = 11, MOST_SCALE = 6, MOST_SINGLES = 2000, MOST_TAGS = 40;
 
-// Turns the rows of api/map into objects.
-export function readFabric(rows) {
+// Turns the rows of api/map into objects. While the switches are those of the earlier fabric they
+// keep their places, so that the map does not jump when a cable fails.
+export function readFabric(rows, earlier) {
+  const roll = JSON.stringify(rows.switches.map((_, i) => rows.nodes[i].slice(0, 2)));
+  const layout = roll === earlier?.roll ? earlier.layout : rows;
   const nodes = rows.nodes.map(([name, guid, lid, served]) => ({name, guid, lid, served, links: []}));
-  const switches = rows.switches.map(([label, x, y, width, height, hostsWidth, stack], i) =>
+  const switches = layout.switches.map(([label, x, y, width, height, hostsWidth, stack], i) =>
     Object.assign(nodes[i], {label, x, y, width, height, hostsWidth, stack, hosts: []}));
   const links = rows.links.map(([a, aPort, b, bPort, state, problems, load]) => ({
     a: nodes[a], aPort, b: nodes[b], bPort, state: rows.states[state], load: load / 1000,
@@ -17,18 +20,20 @@ export function readFabric(rows) {
     link.b?.links.push(link);
     link.isTrunk = Boolean(link.a?.hosts && link.b?.hosts);
     if (link.isTrunk)
-      link.curve = rows.curves[[link.a.stack, link.b.stack].sort((p, q) => p - q).join(" ")];
+      link.curve = layout.curves[[link.a.stack, link.b.stack].sort((p, q) => p - q).join(" ")];
     else
       (link.a?.hosts ?? link.b?.hosts)?.push(link);
   }
   switches.forEach(placeHosts);
-  return {width: rows.width, height: rows.height, nodes, switches, links,
+  return {roll, layout, width: layout.width, height: layout.height, nodes, switches, links,
           tones: [...rows.problems, ...rows.states.slice(1), "active"],
           byGuid: new Map(nodes.map(node => [node.guid, node]))};
 }
 
 // A host is a dot beside its switch, and so is a link whose far end has gone.
 function placeHosts(node) {
+  if (!node.hosts.length)
+    Object.assign(node, {width: node.width + node.hostsWidth, hostsWidth: 0});
   const width = node.hostsWidth - 2, height = node.height - 1, count = node.hosts.length;
   const rows = Math.max(1, Math.round(Math.sqrt(count * height / width)));
   const step = Math.min(height / rows, width / Math.ceil(count / rows), 8);
@@ -42,7 +47,8 @@ function placeHosts(node) {
 }
 
 function middle(node) {
-  return node.hosts ? {x: node.x + node.width / 2, y: node.y + node.height / 2} : node.dot;
+  return node.hosts ? {x: node.x + (node.width + node.hostsWidth) / 2, y: node.y + node.height / 2}
+                    : node.dot;
 }
 
 function addTo(map, key, item) {
@@ -95,16 +101,19 @@ export class FabricMap {
     const rank = new Map(this.tones.map((tone, i) => [tone, i])), bundles = new Map();
     const raise = (map, key, tone) =>
       rank.get(tone) <= rank.get(map.get(key)) || map.set(key, tone);
-    Object.assign(this, {strokes: new Map(), singles: new Map(), dots: new Map(), worst: new Map()});
+    Object.assign(this, {strokes: new Map(), singles: new Map(), dots: new Map(),
+                         worst: new Map(), thickness: new Map()});
     const odd = this.mode === "load" ? [] : this.fabric.links.filter(l => this.toneOf(l) !== "active");
     this.alarms = odd.filter(link => link.problem && link.dot).slice(0, MOST_SINGLES);
     for (const link of this.fabric.links) {
       const tone = this.toneOf(link);
-      const isSingle = !link.curve || (odd.length <= MOST_SINGLES && odd.length && tone !== "active");
+      const isSingle = !link.curve || (odd.length <= MOST_SINGLES && this.mode !== "load" && tone !== "active");
       if (link.dot)
         addTo(this.dots, tone, link.dot);
       else if (link.isTrunk)
         isSingle ? addTo(this.singles, tone, link) : raise(bundles, link.curve, tone);
+      if (link.curve)
+        this.thickness.set(link.curve, (this.thickness.get(link.curve) ?? 0) + 1);
       if (link.isTrunk && (link.problem || this.mode === "load"))
         [link.a, link.b].forEach(node => raise(this.worst, node, tone));
     }
@@ -196,12 +205,15 @@ export class FabricMap {
     this.drawHosts();
     this.drawSingles();
     this.drawMarks();
+    if (!this.hasLabels())
+      this.drawTags();
+    this.alarms.forEach(link => this.ring(link.problem, link.dot));
   }
 
   stroke(tone, pixels, alpha, items, trace) {
-    Object.assign(this.pen, {strokeStyle: this.colour(tone), globalAlpha: alpha,
-                             lineWidth: pixels / this.view.scale});
+    Object.assign(this.pen, {strokeStyle: this.colour(tone), globalAlpha: alpha});
     for (const item of items) {
+      this.pen.lineWidth = pixels / this.view.scale * Math.max(1, Math.sqrt(this.thickness.get(item) ?? 1) / 4);
       this.pen.beginPath();
       trace.call(this, item);
       this.pen.stroke();
@@ -246,8 +258,6 @@ export class FabricMap {
   drawSingles() {
     for (const tone of this.tones)
       this.strokeLinks(tone, this.singles.get(tone) ?? [], this.traceTrunk);
-    for (const link of this.alarms)
-      this.ring(link.problem, link.dot);
   }
 
   isInSight({x, y}) {
@@ -256,8 +266,12 @@ export class FabricMap {
     return left > -slack && left < canvas.clientWidth && top > -slack && top < canvas.clientHeight + slack;
   }
 
+  hasLabels() {
+    return this.view.scale * FONT_SIZE >= 6;
+  }
+
   drawSwitches() {
-    const {pen} = this, hasLabels = this.view.scale * FONT_SIZE >= 5;
+    const {pen} = this, hasLabels = this.hasLabels();
     const [box, wire, ink, card, faint] = ["box", "wire", "ink", "card", "faint"].map(this.colour);
     Object.assign(pen, {font: `${FONT_SIZE}px monospace`, textAlign: "center", textBaseline: "middle"});
     for (const node of this.fabric.switches.filter(this.isInSight, this)) {
@@ -303,5 +317,29 @@ export class FabricMap {
     }
     this.stroke("accent", 3, 1, this.route.filter(isTrunk), this.traceTrunk);
     this.route.flatMap(link => [link.a, link.b]).filter(Boolean).forEach(this.outline, this);
+  }
+
+  // From afar, names only the switches that matter, and as many of those as fit.
+  drawTags() {
+    const {pen, view} = this, ratio = devicePixelRatio, taken = [], height = FONT_SIZE + 5;
+    const marked = [this.chosen, ...this.route.map(link => link.a), ...this.route.map(link => link.b)];
+    const sick = this.mode === "load" ? [] : [...this.worst].slice(0, MOST_TAGS);
+    const tags = new Map([...marked.filter(node => node?.hosts).map(node => [node, "accent"]), ...sick]);
+    pen.save();
+    pen.setTransform(ratio, 0, 0, ratio, 0, 0);
+    for (const [node, tone] of tags) {
+      const width = pen.measureText(node.label).width + 8, centre = middle(node);
+      const x = Math.max(0, Math.min(centre.x * view.scale + view.x - width / 2, this.canvas.clientWidth - width));
+      const y = centre.y * view.scale + view.y - height / 2;
+      if (!this.isInSight(node) ||
+          taken.some(tag => x < tag.x + tag.width && tag.x < x + width && Math.abs(y - tag.y) < height))
+        continue;
+      taken.push({x, y, width});
+      pen.fillStyle = this.colour(tone);
+      pen.fillRect(x, y, width, height);
+      pen.fillStyle = this.colour("card");
+      pen.fillText(node.label, x + width / 2, y + height / 2 + 1);
+    }
+    pen.restore();
   }
 }

@@ -98,7 +98,7 @@ function showStatus(status) {
     status.hold && ["The hold is on: new equipment waits until it is admitted.", "degraded"],
     isStandby && ["This manager stands by. The master's page shows the fabric.", "drained"],
     unread && [`${count(unread)} nodes did not give their counters.`, "degraded"],
-    ...status.troubles.slice(0, 3).map(trouble => [trouble.text, "errors"])]);
+    ...status.troubles.slice(0, 3).map(trouble => [trouble, "errors"])]);
   const figures = {
     "Hosts": status.hosts, "Switches": status.switches, "Links": status.links,
     "Routing": status.engine, "Repairs": status.repairs, "SA queries": status.sa_queries.answered,
@@ -132,7 +132,7 @@ async function showLists() {
     ask("events", {count: MOST_ROWS})]);
   fillSection("problems", (problems.links ?? []).map(linkRow), problems.matching,
               problems.error ?? "Every link is well.");
-  fillSection("errors", (errors.links ?? []).filter(link => !link.problems.includes("errors")).map(linkRow));
+  fillSection("errors", (errors.links ?? []).filter(link => !link.problems.length).map(linkRow));
   fillSection("top", (top.links ?? []).filter(link => link.load >= 0.001).map(linkRow));
   fillSection("events", events.reverse().map(eventRow), 0, "Nothing has happened yet.");
 }
@@ -190,7 +190,7 @@ async function update() {
   if (latest === edition)
     return;
   const [rows] = await Promise.all([ask("map"), showLists()]);
-  fabric = rows.error ? undefined : readFabric(rows);
+  fabric = rows.error ? undefined : readFabric(rows, fabric);
   await showChoices();
   if (!edition && chosenNode())
     map.visit(chosenNode());
