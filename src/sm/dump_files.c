@@ -6,7 +6,7 @@
 #include "report/dumps.h"
 #include "sa/groups.h"
 
-enum { LOG_ROUTING = 0x40, NICENESS = 10 };
+enum { LOG_ROUTING = 0x40 };
 #define CPU_SHARE 0.01
 #define CPU_CREDIT MILLISECONDS(500)
 
