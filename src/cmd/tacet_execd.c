@@ -40,7 +40,7 @@ static void settle_environment(void)
 static bool run(int argc, char **argv, GError **error)
 {
     gboolean system = FALSE, detach = FALSE;
-    g_autofree char *slots = NULL, *memory = NULL, *cgroup = NULL;
+    g_autofree char *slots = NULL, *memory = NULL, *cgroup = NULL, *address = NULL;
     const GOptionEntry entries[] = {
         {"system", 0, 0, G_OPTION_ARG_NONE, &system, "Serve every user; takes root", NULL},
         {"detach", 0, 0, G_OPTION_ARG_NONE, &detach, "Go into the background", NULL},
@@ -50,6 +50,9 @@ static bool run(int argc, char **argv, GError **error)
          "Memory to grant (default: TACET_MEMORY, or all)", "SIZE"},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &cgroup, "Make jobs' cgroups in this v2 group",
          "FOLDER"},
+        {"http-listen", 0, 0, G_OPTION_ARG_STRING, &address,
+         "Serve metrics here (default: TACET_HTTP_LISTEN, or nowhere)", "[ADDRESS:]PORT"},
+        {"http_listen", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_STRING, &address, NULL, NULL},
         version_option(),
         {0},
     };
@@ -64,7 +67,9 @@ static bool run(int argc, char **argv, GError **error)
     if (system && geteuid() != 0)
         return error_set(error, ERR_DENIED, "--system runs jobs as their owners, so it takes root");
 
-    ServiceOptions options = {system, detach, .cgroup = cgroup};
+    const char *place = address ?: g_getenv("TACET_HTTP_LISTEN");
+    ServiceOptions options = {system, detach, .cgroup = cgroup,
+                              .http_listen = place && *place ? place : NULL};
     settle_environment();
     return read_capacity(slots ?: g_getenv("TACET_SLOTS"), memory ?: g_getenv("TACET_MEMORY"),
                          &options.capacity, error) &&

@@ -292,6 +292,13 @@ bool http_fail(HttpCall *call, unsigned status, const char *cause)
     return http_write_json(call, json_pack("{s:s}", "error", printable));
 }
 
+bool http_write_verdict(HttpCall *call, const char *ailment)
+{
+    g_string_append_printf(call->body, "%s\n", ailment ?: "ok");
+    call->status = ailment ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK;
+    return false;
+}
+
 void http_open_list(HttpCall *call, json_t *head, const char *key)
 {
     if (head) {

@@ -54,6 +54,8 @@ const char *http_argument(const HttpCall *call, const char *name);
 /* These return false, so that they can end a route's write. The first consumes value. */
 bool http_write_json(HttpCall *call, json_t *value);
 bool http_fail(HttpCall *call, unsigned status, const char *cause);
+/* For /healthz; ailment is NULL if all is well. */
+bool http_write_verdict(HttpCall *call, const char *ailment);
 
 /* For a long answer: an object of head's members and then lists, whose items are written one by
  * one. Consumes head, which must not be empty; with NULL it ends one list and opens the next. */

@@ -12,6 +12,7 @@
 #include "control/init_system.h"
 #include "control/server.h"
 #include "queue/commands.h"
+#include "queue/export.h"
 #include "queue/places.h"
 
 enum { MOST_CALLERS = 8192, SPARE_DESCRIPTORS = 64 };
@@ -101,13 +102,15 @@ static gboolean on_hang_up(void *data)
     return G_SOURCE_CONTINUE;
 }
 
-/* Each running task takes a descriptor, and so does each qsub -sync. Returns the old limit. */
+/* Each running task, qsub -sync and web client takes a descriptor. Returns the old limit. */
 static rlim_t raise_open_files(Service *service)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    uint64_t left = less(limit.rlim_max, service->options->capacity.slots + SPARE_DESCRIPTORS);
+    unsigned n_clients = service->options->http_listen ? HTTP_MOST_CLIENTS : 0;
+    uint64_t left =
+        less(limit.rlim_max, service->options->capacity.slots + n_clients + SPARE_DESCRIPTORS);
     service->table.most_sessions = (unsigned)CLAMP(left, 1, MOST_CALLERS);
     return limit.rlim_cur;
 }
@@ -129,7 +132,9 @@ static bool serve(Service *service, int starter, GError **error)
     service->table.sections = sections;
     service->table.target = queue;
     service->table.longest_command = LONGEST_REQUEST;
-    if (!queue || !listen_for_callers(service, error))
+    g_autoptr(HttpServer) site =
+        queue && options->http_listen ? queue_export(queue, options->http_listen, error) : NULL;
+    if (!queue || (options->http_listen && !site) || !listen_for_callers(service, error))
         return false;
 
     queue->stop = stop;

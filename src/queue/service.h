@@ -8,6 +8,7 @@ typedef struct {
     bool detach; /* return in the caller once the daemon answers, or another has the lock */
     Room capacity;
     const char *cgroup;
+    const char *http_listen; /* or NULL */
 } ServiceOptions;
 
 /* Returns when it is told to stop. */

@@ -107,12 +107,7 @@ static bool write_verdict(HttpCall *call)
     const char *state = json_string_value(json_object_get(status, "state"));
     bool is_well = json_is_true(json_object_get(status, "subnet_up")) ||
                    strcmp(state, sm_state_name(SM_STANDBY)) == 0;
-    if (is_well)
-        g_string_append(call->body, "ok\n");
-    else
-        g_string_append_printf(call->body, "%s, and the subnet is not up\n", state);
-    call->status = is_well ? call->status : HTTP_UNAVAILABLE;
-    return false;
+    return http_write_verdict(call, is_well ? NULL : "the subnet is not up");
 }
 
 static const HttpRoute routes[] = {
