@@ -50,9 +50,12 @@ static const Measure job_measures[] = {
 
 static double measure_queue(const QueueView *view, size_t measure)
 {
-    const double values[G_N_ELEMENTS(queue_measures)] = {
-        view->n_jobs,     view->running->len,            view->capacity.slots,
-        view->used.slots, (double)view->capacity.memory, (double)view->used.memory};
+    const double values[G_N_ELEMENTS(queue_measures)] = {view->n_jobs,
+                                                         view->running->len,
+                                                         view->capacity.slots,
+                                                         view->used.slots,
+                                                         (double)view->capacity.memory,
+                                                         (double)view->used.memory};
     return values[measure];
 }
 
@@ -164,7 +167,8 @@ static bool write_jobs(HttpCall *call)
 static bool write_verdict(HttpCall *call)
 {
     const QueueView *view = call->view;
-    return http_write_verdict(call, view->store_is_stuck ? "the job store cannot be written" : NULL);
+    return http_write_verdict(call,
+                              view->store_is_stuck ? "the job store cannot be written" : NULL);
 }
 
 static bool write_index(HttpCall *call)
@@ -184,9 +188,9 @@ static void *take_view(void *data, const HttpRoute *route G_GNUC_UNUSED)
 {
     Queue *queue = data;
     QueueView *view = g_new(QueueView, 1);
-    *view = (QueueView){queue->settings->capacity, queue_used(queue),
-                        (unsigned)g_tree_nnodes(queue->roster->by_id),
-                        timer_is_running(&queue->retry), g_array_new(FALSE, FALSE, sizeof(Running))};
+    *view = (QueueView){
+        queue->settings->capacity, queue_used(queue), (unsigned)g_tree_nnodes(queue->roster->by_id),
+        timer_is_running(&queue->retry), g_array_new(FALSE, FALSE, sizeof(Running))};
     g_array_set_clear_func(view->running, running_clear);
     g_autoptr(GPtrArray) runs = queue_runs_of(queue, NULL);
     for (unsigned i = 0; i < runs->len; i++) {

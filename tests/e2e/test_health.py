@@ -194,7 +194,6 @@ def hostile_fabric(build, folder):
             fabric.manager(build / "bin/tacet-sm", f"http_listen {site.port}") as sm:
         sm.wait_for_line("SUBNET UP")
         fabric.ask("cut S-0002c90000000008:2")
-        sm.wait_for_line("SUBNET UP\n", 30)
         wait_for("the repair", lambda: site.json("/api/problems")["links"])
         yield sm, site
 

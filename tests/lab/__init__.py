@@ -140,6 +140,17 @@ class Fabric(ExitStack):
         """Unlink or ReLink one port of a node, or all of them."""
         self.console(f'{verb} "{self.name(description)}"' + (f"[{port}]" if port else ""))
 
+    def set_counter(self, description: str, port: int, counter: str, value: int) -> None:
+        """counter is as in PortCounters.SymbolErrorCounter."""
+        self.console(f'PerformanceSet "{self.name(description)}"[{port}] {counter}={value}')
+
+    def path_client(self, count: int, per_second: int) -> list[Word]:
+        """The command that asks the running manager for random paths; see bench/path_client.c."""
+        sm_lid = re.findall(r"SM lid: (\d+)", self.run("/usr/sbin/ibstat").stdout)
+        guids = re.findall(r"^\[\d+\]\((\w+)\)", self.text, re.M)
+        return [self.build / "helpers/path-client", sm_lid[0], count, per_second,
+                *(f"0x{guid}" for guid in guids)]
+
     def links(self) -> list[tuple[End, End]]:
         """Each link twice, once from each end."""
         end = r"(CA|SW|RT) +(\d+) +(\d+) (0x\w+)"
@@ -242,6 +253,13 @@ class Manager:
     def settle(self) -> None:
         """Until it has seen and dealt with all that has happened, whether or not a trap came."""
         self.ask("resweep", "light")
+
+    def wait_until_quiet(self, seconds: float) -> None:
+        def is_quiet() -> bool:
+            cpu, requests = self.cpu(), self.counts().requests
+            time.sleep(0.3)
+            return self.cpu() - cpu < 0.01 and self.counts().requests == requests
+        wait_for("a quiet manager", is_quiet, seconds)
 
     def stop(self) -> int:
         self.process.terminate()

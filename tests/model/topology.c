@@ -73,9 +73,10 @@ static bool read_node(Reader *reader, char *rest, bool is_switch, GError **error
     node->system_guid = reader->next.system_guid;
     node->vendor = reader->next.vendor;
     node->device = reader->next.device;
-    const char *description = take_quoted(&rest);
-    if (description)
-        g_strlcpy(node->description, description, sizeof node->description);
+    const char *first = strchr(rest, '"'), *last = strrchr(rest, '"'); /* it may hold quotes */
+    if (first != last)
+        g_strlcpy(node->description, first + 1,
+                  MIN((size_t)(last - first), sizeof node->description));
     node->enhanced_port0 = is_switch && strstr(rest, "enhanced port 0");
     if (is_switch)
         save_lid(reader, node->ports, rest);

@@ -10,7 +10,8 @@
 
 #define INTERVAL SECONDS(10)
 
-/* Leaves s0 to s3 have uplinks 1 and 2, to spines s4 and s5, then three hosts. The manager is on h0. */
+/* Leaves s0 to s3 have uplinks 1 and 2, to spines s4 and s5, then three hosts. The manager is on
+ * h0. */
 typedef struct {
     Clock *clock;
     Model *model;
@@ -129,12 +130,12 @@ static void assert_problems(const Rig *rig, const char *expected)
 TEST(each_counter_is_read_from_its_own_field)
 {
     static const enum MAD_FIELDS fields[] = {
-        IB_PC_ERR_SYM_F,         IB_PC_LINK_RECOVERS_F,  IB_PC_LINK_DOWNED_F,
-        IB_PC_ERR_RCV_F,         IB_PC_ERR_PHYSRCV_F,    IB_PC_ERR_SWITCH_REL_F,
-        IB_PC_XMT_DISCARDS_F,    IB_PC_ERR_XMTCONSTR_F,  IB_PC_ERR_RCVCONSTR_F,
-        IB_PC_ERR_LOCALINTEG_F,  IB_PC_ERR_EXCESS_OVR_F, IB_PC_VL15_DROPPED_F,
-        IB_PC_XMT_BYTES_F,       IB_PC_RCV_BYTES_F,      IB_PC_XMT_PKTS_F,
-        IB_PC_RCV_PKTS_F,        IB_PC_XMT_WAIT_F};
+        IB_PC_ERR_SYM_F,        IB_PC_LINK_RECOVERS_F,  IB_PC_LINK_DOWNED_F,
+        IB_PC_ERR_RCV_F,        IB_PC_ERR_PHYSRCV_F,    IB_PC_ERR_SWITCH_REL_F,
+        IB_PC_XMT_DISCARDS_F,   IB_PC_ERR_XMTCONSTR_F,  IB_PC_ERR_RCVCONSTR_F,
+        IB_PC_ERR_LOCALINTEG_F, IB_PC_ERR_EXCESS_OVR_F, IB_PC_VL15_DROPPED_F,
+        IB_PC_XMT_BYTES_F,      IB_PC_RCV_BYTES_F,      IB_PC_XMT_PKTS_F,
+        IB_PC_RCV_PKTS_F,       IB_PC_XMT_WAIT_F};
     static const char *const places[] = {"s0:2", "s1:3", "s2:1", "s3:5", "h4:1", "h7:1"};
     g_autoptr(Rig) rig = rig_new();
     agent(rig, "s1")->capabilities = AGENT_WAIT;
@@ -152,7 +153,8 @@ TEST(each_counter_is_read_from_its_own_field)
     for (size_t place = 0; place < G_N_ELEMENTS(places); place++)
         for (size_t i = 0; i < G_N_ELEMENTS(fields); i++)
             assert_int_equal(tally(rig, places[place])->total[i],
-                             (i + 1) * (i == COUNTER_SENT_BYTES || i == COUNTER_RECEIVED_BYTES ? 4 : 1));
+                             (i + 1) *
+                                 (i == COUNTER_SENT_BYTES || i == COUNTER_RECEIVED_BYTES ? 4 : 1));
     assert_int_equal(counters_sum(tally(rig, "s0:1")->total, ~0U), 0);
     assert_int_equal(readings(rig)->n_agents_failed, 0);
 }
