@@ -88,6 +88,7 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
     *subnet = (Subnet){setup->config, setup->clock, setup->log,
                        .requests = requests_new(&manager->election.fence.transport, setup->clock,
                                                 setup->log, request_limits(setup->config))};
+    subnet->transport = setup->transport;
     inventory_init(&subnet->inventory);
     subnet->inventory.link_lost = on_link_lost;
     subnet->inventory.device_lost = on_device_lost;

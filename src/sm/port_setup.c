@@ -266,11 +266,12 @@ static bool may_advance(const Port *planned, const DevicePort *port, PortState f
            device_port_state(port->peer) >= from;
 }
 
-static void advance(Rollout *rollout, PortState from)
+static void advance(Rollout *rollout, PortState from, bool spares_hosts)
 {
     const Snapshot *snap = rollout->snap;
     for (const Port *planned = snap->ports; planned < snap->ports + snap->n_ports; planned++) {
-        if (planned->state == PORT_ACTIVE || planned->state < PORT_INIT)
+        if (planned->state == PORT_ACTIVE || planned->state < PORT_INIT ||
+            (spares_hosts && !port_on_switch(snap, planned) && planned != &snap->ports[snap->own_port]))
             continue;
         DevicePort *port = rollout_device_port(rollout, planned);
         if (may_advance(planned, port, from))
@@ -280,12 +281,17 @@ static void advance(Rollout *rollout, PortState from)
 
 void port_setup_arm(Rollout *rollout)
 {
-    advance(rollout, PORT_INIT);
+    advance(rollout, PORT_INIT, false);
+}
+
+void port_setup_activate_switches(Rollout *rollout)
+{
+    advance(rollout, PORT_ARMED, true);
 }
 
 void port_setup_activate(Rollout *rollout)
 {
-    advance(rollout, PORT_ARMED);
+    advance(rollout, PORT_ARMED, false);
 }
 
 static bool prepare_eviction(const Request *request, uint8_t *mad)

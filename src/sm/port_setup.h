@@ -14,6 +14,8 @@ void port_setup_own_address(Rollout *rollout);
 void port_setup_addresses(Rollout *rollout);
 void port_setup_switch_ports(Rollout *rollout);
 void port_setup_arm(Rollout *rollout);
+/* And our own port. A host asks the moment that it is Active, so its way here must be open. */
+void port_setup_activate_switches(Rollout *rollout);
 void port_setup_activate(Rollout *rollout);
 /* A duplicate that is Active, as after subnets merge, uses another's LID. Its link is retrained. */
 void port_setup_evict_duplicates(Rollout *rollout);

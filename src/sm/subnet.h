@@ -15,7 +15,15 @@ typedef struct {
     Batch batch; /* the running stage's requests */
     PolicyStore policies;
     Keyring keyring;
+    Transport *transport;
 } Subnet;
+
+/* For work that would hold the loop for milliseconds, and that leaves the inventory readable. */
+static inline void subnet_let_queries_in(const Subnet *subnet)
+{
+    if (subnet->transport->let_queries_in)
+        subnet->transport->let_queries_in(subnet->transport);
+}
 
 /* Queues a request about a port, which is port 0 for a switch as a whole. */
 static inline void subnet_ask(Subnet *subnet, const RequestKind *kind, void *owner,

@@ -123,10 +123,14 @@ static void draft_all(Survey *survey)
 {
     const Inventory *inventory = &survey->subnet->inventory;
     survey->draft = snapshot_draft_new(inventory->devices->len, inventory->n_ports);
-    for_each_device (device, inventory)
+    for_each_device (device, inventory) {
         draft_node(survey, device);
-    for_each_device (device, inventory)
+        subnet_let_queries_in(survey->subnet);
+    }
+    for_each_device (device, inventory) {
         draft_ports(survey, device);
+        subnet_let_queries_in(survey->subnet);
+    }
     Port *ports = snapshot_draft_port(survey->draft, 0);
     for (PortId id = 0; id < inventory->n_ports; id++)
         if (ports[id].peer != NO_ID)
@@ -137,6 +141,7 @@ static Snapshot *seal(Survey *survey)
 {
     const Inventory *inventory = &survey->subnet->inventory;
     cables_mark(survey->hold->cables, inventory, mark_link, survey);
+    subnet_let_queries_in(survey->subnet);
     return snapshot_seal(survey->draft, drafted_id(inventory->own_port));
 }
 

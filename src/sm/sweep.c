@@ -351,6 +351,7 @@ static const struct {
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_switch_ports},
     {PHASE_TABLES, IF_CHANGED, .write = lane_tables_write},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
+    {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate_switches},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
     {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict_duplicates},
     {PHASE_PORTS, IF_DISCOVERING, .write = babblers_disable},

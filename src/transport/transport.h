@@ -34,6 +34,9 @@ struct Transport {
      * SA reply goes whole, with RMPP's Active flag set. Never calls receive before it returns. */
     bool (*send)(Transport *transport, const Mad *mad, unsigned timeout_ms, GError **error);
     void (*free)(Transport *transport);
+    /* For long work on the loop: receives, out of turn, the SA Gets that have arrived meanwhile.
+     * NULL where work takes no time, as on a virtual clock. */
+    void (*let_queries_in)(Transport *transport);
     const char *name; /* as in "mlx5_0 port 1" */
     bool is_behind;   /* during receive: many more have arrived and are waiting */
 

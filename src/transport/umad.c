@@ -19,12 +19,12 @@
 #include "wire/smp.h"
 
 enum { MOST_ARRIVALS_WAITING = 4096, BATCHES_A_TURN = 16, READER_PATIENCE_MS = 300 };
-enum { BEHIND_BY = 64 }; /* arrivals */
+enum { BEHIND_BY = 64, MOST_LET_IN = 512 }; /* arrivals */
 #define REOPEN_PERIOD SECONDS(1)
 
 typedef struct Arrival {
     struct Arrival *next;
-    size_t length;
+    size_t length; /* 0 once it has been delivered */
     _Alignas(8) uint8_t umad[sizeof(ib_user_mad_t) + MAD_SIZE];
 } Arrival;
 
@@ -37,6 +37,8 @@ typedef struct {
     GByteArray *outgoing;
     Huddle huddle;
     unsigned n_awaited; /* answers to our requests */
+    Arrival *looked_at; /* the latest in the inbox that let_queries_in has seen */
+    unsigned n_let_in;
     Thread *reader;     /* NULL while the port is closed */
 
     /* Shared with the reader. */
@@ -147,24 +149,48 @@ static void count_answer(Umad *umad)
         huddle_break_up(&umad->huddle);
 }
 
-static void deliver_in_order(Umad *umad, Arrival *latest)
+static void deliver(Umad *umad, Arrival *arrival, bool is_behind)
 {
-    Arrival *first = NULL;
+    const ib_user_mad_t *header = (const ib_user_mad_t *)arrival->umad;
+    Mad mad = {address_from_wire(&header->addr), header->status != 0, arrival->length,
+               umad_get_mad(arrival->umad)};
+    arrival->length = 0;
+    if (mad.timed_out || get8(mad.bytes, MAD_IS_RESPONSE))
+        count_answer(umad);
+    umad->transport.is_behind = is_behind;
+    umad->transport.receive(umad->transport.receiver, &mad);
+}
+
+/* Gets change nothing, so their order does not matter. They stay in the inbox, whose arrivals the
+ * reader no longer touches. */
+static void let_queries_in(Transport *transport)
+{
+    Umad *umad = (Umad *)transport;
+    Arrival *latest = umad->inbox, *seen = umad->looked_at;
+    umad->looked_at = latest;
+    for (Arrival *arrival = latest; arrival != seen; arrival = arrival->next) {
+        const uint8_t *mad = umad_get_mad(arrival->umad);
+        if (!umad_status(arrival->umad) && get8(mad, MAD_CLASS) == CLASS_SA &&
+            get8(mad, MAD_METHOD) == METHOD_GET)
+            deliver(umad, arrival, ++umad->n_let_in > MOST_LET_IN);
+    }
+}
+
+static void deliver_in_order(Umad *umad)
+{
+    Arrival *latest = atomic_exchange(&umad->inbox, NULL), *first = NULL;
+    umad->looked_at = NULL;
+    umad->n_let_in = 0;
     size_t n_left = 0;
     for (Arrival *next; latest; latest = next, n_left++) {
         next = latest->next;
         latest->next = first;
         first = latest;
     }
-    for (Arrival *next; first; first = next) {
+    for (Arrival *next; first; first = next, n_left--) {
         next = first->next;
-        const ib_user_mad_t *header = (const ib_user_mad_t *)first->umad;
-        Mad mad = {address_from_wire(&header->addr), header->status != 0, first->length,
-                   umad_get_mad(first->umad)};
-        if (mad.timed_out || get8(mad.bytes, MAD_IS_RESPONSE))
-            count_answer(umad);
-        umad->transport.is_behind = n_left-- > BEHIND_BY;
-        umad->transport.receive(umad->transport.receiver, &mad);
+        if (first->length)
+            deliver(umad, first, n_left > BEHIND_BY);
         pool_put(umad->pool, first);
     }
 }
@@ -200,14 +226,14 @@ static gboolean on_doorbell(int fd, GIOCondition condition G_GNUC_UNUSED, void *
 {
     Umad *umad = data;
     for (int turn = 0; turn < BATCHES_A_TURN && umad->inbox; turn++)
-        deliver_in_order(umad, atomic_exchange(&umad->inbox, NULL));
+        deliver_in_order(umad);
     if (umad->inbox)
         return G_SOURCE_CONTINUE; /* the bell still rings, and other sources get their turn */
 
     eventfd_t rings;
     eventfd_read(fd, &rings);
     umad->loop_is_awake = false;
-    deliver_in_order(umad, atomic_exchange(&umad->inbox, NULL));
+    deliver_in_order(umad);
     if (umad->reader && umad->reader_ended) {
         log_line(umad->log, LEVEL_ERROR, "Lost %s: %s; waiting for it to come back",
                  umad->port.name, g_strerror(umad->reader_ended));
@@ -278,7 +304,7 @@ Transport *umad_transport_open(const UmadPort *port, Clock *clock, Log *log, GEr
 {
     Umad *umad = g_new0(Umad, 1);
     umad->transport =
-        (Transport){.send = send_mad, .free = free_transport, .name = umad->port.name};
+        (Transport){.send = send_mad, .free = free_transport, .let_queries_in = let_queries_in, .name = umad->port.name};
     umad->port = *port;
     umad->log = log;
     umad->outgoing = g_byte_array_new();

@@ -174,6 +174,12 @@ TEST(records_show_what_the_fabric_holds_after_each_rollout)
     check_records_against_the_fabric();
 }
 
+TEST(no_host_is_active_before_its_queries_can_arrive)
+{
+    assert_true(model_host_carrier(port_of("h47")->host));
+    assert_int_equal(rig.model->counts.sa_resends, 0);
+}
+
 TEST(srp_daemon_finds_its_targets)
 {
     enum { DEVICE_MANAGEMENT = 0x80000, MATCHES_CAPABILITIES = 0x2000 };
@@ -301,6 +307,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         RIGGED(records_show_what_the_fabric_holds_after_each_rollout),
+        RIGGED(no_host_is_active_before_its_queries_can_arrive),
         RIGGED(srp_daemon_finds_its_targets),
         RIGGED(paths_run_at_ndr_and_xdr_unless_the_site_caps_them),
         RIGGED(no_reply_holds_a_key_or_confirms_a_guess_at_one),
