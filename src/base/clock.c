@@ -176,6 +176,7 @@ static gboolean on_finished(void *data)
 
 static void run_work(void *data)
 {
+    thread_give_way();
     Background *job = data;
     job->work(job->data);
     g_source_set_ready_time(job->finished, 0);

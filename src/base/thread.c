@@ -5,6 +5,10 @@
 #include <stdatomic.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 struct Thread {
     pthread_t id;
@@ -53,6 +57,20 @@ void thread_step_back(void)
         return;
     sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
+}
+
+/* Since Linux 6.12, whoever wakes with a shorter slice runs at once. Earlier ones ignore it. */
+void thread_give_way(void)
+{
+    enum { KEEP_POLICY = 0x08, LONG_SLICE_NS = 20000000 };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice, priority;
+        uint64_t slice_ns, deadline, period;
+    } wish = {sizeof wish, .flags = KEEP_POLICY, .nice = getpriority(PRIO_PROCESS, 0),
+              .slice_ns = LONG_SLICE_NS};
+    syscall(SYS_sched_setattr, 0, &wish, 0);
 }
 
 static void take_tasks(void *data)

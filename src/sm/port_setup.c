@@ -271,7 +271,8 @@ static void advance(Rollout *rollout, PortState from, bool spares_hosts)
     const Snapshot *snap = rollout->snap;
     for (const Port *planned = snap->ports; planned < snap->ports + snap->n_ports; planned++) {
         if (planned->state == PORT_ACTIVE || planned->state < PORT_INIT ||
-            (spares_hosts && !port_on_switch(snap, planned) && planned != &snap->ports[snap->own_port]))
+            (spares_hosts && !port_on_switch(snap, planned) &&
+             planned != &snap->ports[snap->own_port]))
             continue;
         DevicePort *port = rollout_device_port(rollout, planned);
         if (may_advance(planned, port, from))

@@ -424,8 +424,10 @@ static void proceed(void *data)
 {
     Sweep *sweep = data;
     const Batch *batch = &sweep->parts.subnet->batch;
-    while (!batch->n_pending && !batch->cancelled && sweep->stage < G_N_ELEMENTS(stages))
+    while (!batch->n_pending && !batch->cancelled && sweep->stage < G_N_ELEMENTS(stages)) {
         run_stage(sweep);
+        subnet_let_queries_in(sweep->parts.subnet);
+    }
     if (batch->n_pending)
         return;
     if (batch->cancelled)

@@ -39,7 +39,7 @@ typedef struct {
     unsigned n_awaited; /* answers to our requests */
     Arrival *looked_at; /* the latest in the inbox that let_queries_in has seen */
     unsigned n_let_in;
-    Thread *reader;     /* NULL while the port is closed */
+    Thread *reader; /* NULL while the port is closed */
 
     /* Shared with the reader. */
     Pool *pool;
@@ -303,8 +303,10 @@ static void free_transport(Transport *transport)
 Transport *umad_transport_open(const UmadPort *port, Clock *clock, Log *log, GError **error)
 {
     Umad *umad = g_new0(Umad, 1);
-    umad->transport =
-        (Transport){.send = send_mad, .free = free_transport, .let_queries_in = let_queries_in, .name = umad->port.name};
+    umad->transport = (Transport){.send = send_mad,
+                                  .free = free_transport,
+                                  .let_queries_in = let_queries_in,
+                                  .name = umad->port.name};
     umad->port = *port;
     umad->log = log;
     umad->outgoing = g_byte_array_new();

@@ -232,8 +232,12 @@ static void time_out(void *data)
     ModelFile *file = waiting->file;
     if (waiting->message.retries > 0) {
         waiting->message.retries--;
-        file->port->node->model->counts.sa_resends +=
-            field_get(waiting->mad, IB_MAD_MGMTCLASS_F) == IB_SA_CLASS;
+        ModelCounts *counts = &file->port->node->model->counts;
+        if (field_get(waiting->mad, IB_MAD_MGMTCLASS_F) == IB_SA_CLASS) {
+            counts->sa_resends++;
+            counts->path_resends +=
+                field_get(waiting->mad, IB_MAD_ATTRID_F) == IB_SA_ATTR_PATHRECORD;
+        }
         transmit(file, &waiting->message);
         timer_start(&waiting->timer, MILLISECONDS(waiting->message.timeout_ms));
         return;

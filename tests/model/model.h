@@ -107,7 +107,7 @@ typedef struct {
 
 typedef struct {
     uint64_t requests, sets, table_blocks; /* SMPs: those sent, and those applied */
-    uint64_t overflows, timeouts, traps, key_violations, sa_resends;
+    uint64_t overflows, timeouts, traps, key_violations, sa_resends, path_resends;
 } ModelCounts;
 
 struct Model {

@@ -23,6 +23,7 @@ static json_t *report_status(const Model *model)
     PUT(report, model->counts, traps)
     PUT(report, model->counts, key_violations)
     PUT(report, model->counts, sa_resends)
+    PUT(report, model->counts, path_resends)
     json_int_t n_without = 0;
     for (const ModelPort *port = NULL; (port = model_next_port(model, port));)
         n_without += port->host && !model_host_carrier(port->host);
