@@ -97,9 +97,12 @@ static const struct {
     {"GUIDInfo Record:", GUIDS_AT + SMP_DATA_SIZE, VALUES(guid_values), 0},
 };
 
-#define for_each_entry(line, dump)                                                                 \
-    for (const uint8_t *(line) = (dump)->data; (line) != (dump)->data + (dump)->len;               \
-         (line) += 1 + kinds[*(line)].size)
+/* The first line after NULL, and NULL after the last. */
+static const uint8_t *next_line(const SaDump *dump, const uint8_t *line)
+{
+    size_t at = line ? (size_t)(line - dump->data) + 1 + kinds[*line].size : 0;
+    return at < dump->len ? dump->data + at : NULL;
+}
 
 /* Zeroed, and valid until the next is added. */
 static uint8_t *add_line(SaDump *dump, LineKind kind)
@@ -216,7 +219,7 @@ void sa_dump_apply(const SaDump *dump, Registry *registry)
     g_assert(!registry->context);
     registry_clear(registry);
     const uint8_t *group = NULL;
-    for_each_entry (line, dump) {
+    for (const uint8_t *line = NULL; (line = next_line(dump, line));) {
         if (*line == LINE_GROUP)
             apply_member(registry, group = line + 1, NULL);
         else if (*line == LINE_MEMBER && group)
@@ -278,7 +281,7 @@ GString *sa_dump_format(const SaDump *dump)
 {
     GString *text = g_string_sized_new(6 * (size_t)dump->len);
     g_string_printf(text, VERSION_LINE "%d\n", VERSION);
-    for_each_entry (line, dump) {
+    for (const uint8_t *line = NULL; (line = next_line(dump, line));) {
         char buffer[1024];
         g_string_append_len(text, buffer, format_line(buffer, *line, line + 1) - buffer);
     }

@@ -53,7 +53,7 @@ void groups_plant(Groups *groups);
 /* NULL while no plan is published. */
 MulticastTrees *groups_trees(const Groups *groups);
 /* Keeps a port that was found on another manager's tree there, for the rejoining time. */
-void groups_inherit(Groups *groups, size_t number, const Port *port, bool receives);
+void groups_inherit(Groups *groups, size_t number, const Port *port, bool is_receiver);
 /* The GUIDs of the ports whose groups have altered under them. The caller frees the array. */
 GArray *groups_take_misinformed(Groups *groups);
 

@@ -71,7 +71,7 @@ int registry_compare_guids(const void *a, const void *b, void *unused);
 #define for_each_in_tree(Type, value, tree)                                                        \
     for (GTreeNode *value##_at = g_tree_node_first(tree); value##_at;                              \
          value##_at = g_tree_node_next(value##_at))                                                \
-        for (Type * (value) = g_tree_node_value(value##_at); (value); (value) = NULL)
+        for (__typeof__(Type) *(value) = g_tree_node_value(value##_at); (value); (value) = NULL)
 
 /* The values as they are now, for a loop that changes the tree. The caller frees the array. */
 GPtrArray *tree_values(GTree *tree);

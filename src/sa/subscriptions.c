@@ -259,6 +259,12 @@ void subscriptions_note_group(Subscriptions *subscriptions, unsigned trap, const
                record + MEMBER_MGID_AT, GID_SIZE);
 }
 
+static bool is_in_service(const Plan *plan, Guid guid)
+{
+    const Port *port = snapshot_find_port(plan->snap, guid);
+    return port && plan_lid(plan, port) != LID_NONE;
+}
+
 /* Reports each port of plan that is not in service in `other`, or whose link has just come up. */
 static void note_ports_of(Subscriptions *subscriptions, unsigned trap, const Plan *plan,
                           const Plan *other)
@@ -266,10 +272,9 @@ static void note_ports_of(Subscriptions *subscriptions, unsigned trap, const Pla
     const SaContext *context = subscriptions->registry->context;
     for (size_t i = 0; i < plan->snap->n_end_ports; i++) {
         const Port *port = &plan->snap->ports[plan->snap->end_ports[i]];
-        const Port *twin = other ? snapshot_find_port(other->snap, port->guid) : port;
-        if (plan_lid(plan, port) == LID_NONE ||
-            (twin && (!other || plan_lid(other, twin) != LID_NONE) &&
-             !port_is_fresh(plan == context->plan ? port : twin)))
+        const Port *now = registry_find_port(subscriptions->registry, port->guid);
+        if (!is_in_service(plan, port->guid) ||
+            ((!other || is_in_service(other, port->guid)) && !(now && port_is_fresh(now))))
             continue;
         const KeySet *keys = keys_of(plan, port);
         Notice *notice = post_own(subscriptions, trap, keys->keys, keys->n_keys);
@@ -281,7 +286,7 @@ static void note_ports_of(Subscriptions *subscriptions, unsigned trap, const Pla
 void subscriptions_note_ports(Subscriptions *subscriptions)
 {
     const SaContext *context = subscriptions->registry->context;
-    if (!context || context->plan == subscriptions->announced)
+    if (!context || !context->plan || context->plan == subscriptions->announced)
         return;
     g_autoptr(Plan) old = subscriptions->announced;
     subscriptions->announced = plan_ref((Plan *)context->plan);

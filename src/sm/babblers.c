@@ -1,7 +1,5 @@
 #include "sm/babblers.h"
 
-#include <string.h>
-
 enum { FIRST_ERROR_TRAP = 129, LAST_ERROR_TRAP = 131, NOTICE_ERROR_PORT = BYTES(14, 1) };
 enum { TRAPS_OF_A_BABBLER = 250, LONGEST_PAUSE_SECONDS = 5, PHYSICAL_DISABLED = 3 };
 
@@ -38,13 +36,8 @@ bool babblers_hear(Subnet *subnet, Guid source, const uint8_t *notice)
 static bool prepare_disabling(const Request *request, uint8_t *mad)
 {
     const Rollout *rollout = request->owner;
-    const DevicePort *port = request->subject;
-    if (!subnet_address(rollout->subnet, port, mad, METHOD_SET, ATTR_PORT_INFO, port->number))
-        return false;
-    uint8_t *info = memcpy(mad + SMP_DATA_AT, port->info, SMP_DATA_SIZE);
-    port_info_make_neutral(info);
-    put(info, PORT_PHYSICAL_STATE, PHYSICAL_DISABLED);
-    return true;
+    return subnet_address_change(rollout->subnet, request->subject, mad, PORT_PHYSICAL_STATE,
+                                 PHYSICAL_DISABLED);
 }
 
 /* The answer is lost if it had to cross that link, and a switch raises no trap for our own doing.

@@ -298,13 +298,7 @@ void port_setup_activate(Rollout *rollout)
 static bool prepare_eviction(const Request *request, uint8_t *mad)
 {
     const Rollout *rollout = request->owner;
-    const DevicePort *port = request->subject;
-    if (!subnet_address(rollout->subnet, port, mad, METHOD_SET, ATTR_PORT_INFO, port->number))
-        return false;
-    uint8_t *info = memcpy(mad + SMP_DATA_AT, port->info, SMP_DATA_SIZE);
-    port_info_make_neutral(info);
-    put(info, PORT_STATE, PORT_DOWN);
-    return true;
+    return subnet_address_change(rollout->subnet, request->subject, mad, PORT_STATE, PORT_DOWN);
 }
 
 /* Whatever the answer, the trouble's next try reads the port. */

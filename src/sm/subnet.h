@@ -45,3 +45,15 @@ static inline bool subnet_address(const Subnet *subnet, const DevicePort *port, 
     put(mad, SMP_M_KEY, device_port_end(port)->m_key);
     return true;
 }
+
+/* The same for a Set that changes one field of a switch's external port, which holds no M_Key. */
+static inline bool subnet_address_change(const Subnet *subnet, const DevicePort *port, uint8_t *mad,
+                                         Field field, unsigned value)
+{
+    if (!subnet_address(subnet, port, mad, METHOD_SET, ATTR_PORT_INFO, port->number))
+        return false;
+    uint8_t *info = memcpy(mad + SMP_DATA_AT, port->info, SMP_DATA_SIZE);
+    port_info_make_neutral(info);
+    put(info, field, value);
+    return true;
+}
