@@ -227,7 +227,7 @@ static void visit_pair(Query *query, size_t item, const void *asked)
     if (!settle_terms(query, &pair))
         return;
     unsigned n_left = paths_wanted(query), n_paths = path_count(query, &pair);
-    for (unsigned number = 0; number < n_paths && n_left; number++)
+    for (unsigned number = 0; number < n_paths && n_left && !query->has_overflowed; number++)
         n_left -= add_path(query, &pair, number);
     if (query->method == METHOD_GET && query->n_records)
         query->n_scanned = SIZE_MAX;

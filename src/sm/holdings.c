@@ -72,9 +72,9 @@ bool holdings_read(void *data, const Plan *plan, const Port *planned, unsigned a
         return sm_info_last_seen(&manager->election, planned->guid, out);
 
     /* A running discovery may have dropped or replaced the device since the plan was made. */
-    Device *device =
-        inventory_find(&manager->subnet.inventory, port_node(plan->snap, planned)->guid);
-    if (!device || planned->number > device->n_ports)
+    const Node *node = port_node(plan->snap, planned);
+    Device *device = inventory_find(&manager->subnet.inventory, node->guid);
+    if (!device || device->type != node->type || device->n_ports != node->n_ports)
         return false;
     DevicePort *port = &device->ports[planned->number];
     switch (attribute) {
