@@ -30,7 +30,7 @@ struct Requests {
     Slot slots[MOST_REQUESTS_IN_FLIGHT];
     Slot *free_slots[MOST_REQUESTS_IN_FLIGHT];
     unsigned n_free, n_in_window;
-    uint32_t serial;
+    uint32_t serial, n_timeouts;
     uint64_t spare_keys[MOST_SPARE_KEYS], last_key;
     size_t n_spare_keys;
     Lane strangers;
@@ -130,6 +130,8 @@ static void transmit(Requests *requests, Slot *slot)
     }
     choose_key(requests, slot, bytes);
     slot->is_set = get8(bytes, MAD_METHOD) == METHOD_SET;
+    slot->checks_target = slot->is_set && slot->lane->node != GUID_NONE &&
+                          slot->lane->checked_after != requests->n_timeouts;
     if (slot->checks_target)
         ask_who_is_there(bytes);
     slot->tid = ++requests->serial << SLOT_BITS | (uint32_t)(slot - requests->slots);
@@ -153,10 +155,10 @@ static void transmit(Requests *requests, Slot *slot)
 
 static void retry_or_give_up(Requests *requests, Slot *slot)
 {
+    requests->n_timeouts += slot->lane->node != GUID_NONE;
     bool is_brief = slot->request->kind->never_retried;
     unsigned n_retries = slot->n_spare_keys + (is_brief ? 0 : requests->limits.retries);
     if (slot->n_silences++ < n_retries && !(is_brief && slot->is_set)) {
-        slot->checks_target = slot->is_set && slot->lane->node != GUID_NONE;
         transmit(requests, slot);
         return;
     }
@@ -301,7 +303,7 @@ static void take_answer(Requests *requests, Slot *slot, const uint8_t *bytes)
     if (!slot->checks_target) {
         finish(requests, slot, data, status);
     } else if (data && get64(data, NODE_GUID) == slot->lane->node) {
-        slot->checks_target = false;
+        slot->lane->checked_after = requests->n_timeouts;
         transmit(requests, slot);
     } else {
         finish(requests, slot, NULL, STATUS_SILENCE);

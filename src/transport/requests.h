@@ -24,8 +24,9 @@ typedef struct Lane {
     unsigned n_in_flight;
     bool is_ready;
     /* A Set names no target, and a cable can move while it times out. If this is not GUID_NONE, a
-     * Set is sent again only once this node has answered on the same path. */
+     * Set that follows any node's timeout waits until this node has answered on the same path. */
     Guid node;
+    uint32_t checked_after; /* so many timeouts */
 } Lane;
 
 enum { STATUS_SILENCE = 0x10000 };

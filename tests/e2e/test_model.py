@@ -79,6 +79,16 @@ def test_fault_schedules_settle(build):
     assert "0 of 30 failed" in trial(build, "--count", 30, "--guarded")
 
 
+@pytest.mark.sanitized
+def test_three_managers_end_with_one_master(build):
+    assert "0 of 40 failed" in trial(build, "--count", 40, "--rivals")
+
+
+@pytest.mark.heavy
+def test_three_managers_end_with_one_master_a_thousand_times(build):
+    assert "0 of 1000 failed" in trial(build, "--count", 1000, "--rivals")
+
+
 @pytest.mark.heavy
 def test_a_thousand_fault_schedules_settle(build):
     assert "0 of 1000 failed" in trial(build, "--count", 1000)

@@ -31,6 +31,14 @@ MUTANTS = {
     "path-record-is-true": ("sa/path_records.c", "MIN(capacity->mtu, port->mtu)", "MTU_CODE_4096"),
     "endless sweeps": ("sm/troubles.c", "MOST_DOUBLINGS = 9", "MOST_DOUBLINGS = 1"),
 }
+RIVAL_MUTANTS = {
+    "two writers": ("sm/fence.c", "gap <= LONGEST_BEAT", "true"),
+    "no one master": ("sm/election.c", "(master || may_offer)", "!master && may_offer"),
+    "packet loss alone": ("sm/watch.c", "watch->has_exited || is_overdue", "true"),
+    "hold lost": ("sm/hold.c", "hold->is_on |= contents->is_on;", ""),
+    "lost members": ("sm/legacy.c", "text && !registry_load", "false && !registry_load"),
+    "live-lid-stays": ("sm/lid_store.c", "strcmp(text, store->text) == 0", "true"),
+}
 
 
 def build_mutant(build, folder, target, file, old, new):
@@ -53,10 +61,12 @@ def build_mutant(build, folder, target, file, old, new):
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("complaint", MUTANTS)
-def test_the_schedules_catch(build, tmp_path, complaint):
-    program = build_mutant(build, tmp_path, "model-trial", *MUTANTS[complaint])
-    with subprocess.Popen([program, "--count", "1000"], stdout=subprocess.PIPE, text=True) as trial:
+@pytest.mark.parametrize("complaint, mutant, options", [
+    *(pytest.param(*row, [], id=row[0]) for row in MUTANTS.items()),
+    *(pytest.param(*row, ["--rivals"], id=f"rivals: {row[0]}") for row in RIVAL_MUTANTS.items())])
+def test_the_schedules_catch(build, tmp_path, complaint, mutant, options):
+    command = [build_mutant(build, tmp_path, "model-trial", *mutant), "--count", "1000", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as trial:
         caught = any("FAILED" in line and complaint in line for line in trial.stdout)
         trial.kill()
     assert caught

@@ -235,6 +235,13 @@ class Manager:
         self.wait_up()
         return self
 
+    def wait_until_quiet(self, seconds: float) -> None:
+        def is_quiet() -> bool:
+            cpu, requests = self.cpu(), self.counts().requests
+            time.sleep(0.3)
+            return self.cpu() - cpu < 0.01 and self.counts().requests == requests
+        wait_for("a quiet manager", is_quiet, seconds)
+
     def wait_for_standby(self, seconds: float = 30) -> None:
         """Until a standby is known, and has been told all if it is tacet."""
         wait_for("a standby", lambda: any(

@@ -3,9 +3,7 @@
 #include "model/faults.h"
 #include "model/trial/shapes.h"
 
-/* A Set names no target, so one that is resent along a path that has just been recabled reaches
- * another node. Hands and link training take longer than a request's retries do. */
-#define QUICKEST_RECABLING SECONDS(4)
+/* A node that takes another's GUID cannot be told from it, so the change outlasts any sweep. */
 #define QUICKEST_REPLACEMENT SECONDS(15)
 
 typedef struct Deed Deed;
@@ -193,8 +191,8 @@ static void swap_cables(Schedule *schedule)
     ModelPort *a = any_cabled_port(schedule), *b = any_cabled_port(schedule);
     if (!a || !b || a == b || a == b->peer || a->speed != b->speed)
         return;
-    later(schedule, QUICKEST_RECABLING + any_time(schedule) / 4, plug_now, a, b->peer);
-    later(schedule, QUICKEST_RECABLING + any_time(schedule) / 4, plug_now, b, a->peer);
+    later(schedule, any_time(schedule) / 4, plug_now, a, b->peer);
+    later(schedule, any_time(schedule) / 4, plug_now, b, a->peer);
     tell(schedule, "unplug", a);
     tell(schedule, "unplug", b);
     model_unplug(a);
