@@ -33,9 +33,9 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
     plan->grants = grants_make(request->policy, plan->snap);
     plan->addresses = lids_assign(plan->snap, lids, request->lmc, !request->ignore_shown_lids);
 
-    RouteRequest routes = {plan->snap,       plan->addresses,   request->installed,
-                           request->machine, request->afresh,   request->trial,
-                           request->options, request->n_classes};
+    RouteRequest routes = {plan->snap,       plan->addresses,    request->installed,
+                           request->machine, request->afresh,    request->trial,
+                           request->options, request->n_classes, request->most_moves};
     plan->routing = router_route(router, &routes, error);
     if (!plan->routing)
         return NULL;

@@ -25,10 +25,11 @@ typedef struct {
     /* Route afresh if trunks that never carried routes would relieve the busiest link by much, as
      * when a cluster's switches are powered on one by one. */
     bool may_rebalance;
-    bool trial;     /* neither the map nor the router learns from it */
-    Policy *policy; /* NULL for the default one */
+    bool trial;            /* neither the map nor the router learns from it */
+    Policy *policy;        /* NULL for the default one */
     RouteOptions *options; /* or NULL */
     uint8_t n_classes;     /* of traffic that QoS keeps on VLs of their own; 0 is 1 */
+    size_t most_moves;     /* of entries, to take load off the busiest links */
 } PlanRequest;
 
 /* The caller owns the result; NULL means *error is set, and that nothing may be written. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/thread.h"
+#include "plan/passing_loops.h"
 
 typedef struct {
     const Plan *plan;
@@ -47,7 +48,7 @@ static void add_writes(GArray *writes, const Plan *plan, const uint64_t *changed
     size_t first = writes->len;
     for (uint64_t lanes = changed[s]; lanes; lanes &= lanes - 1) {
         Lid lid = (Lid)(block * LFT_BLOCK_SIZE + __builtin_ctzll(lanes));
-        BlockWrite write = {0, changes_downstream(plan, changed, s, lid), s, block};
+        BlockWrite write = {0, 1 + changes_downstream(plan, changed, s, lid), s, block};
         size_t i = first;
         while (i < writes->len && g_array_index(writes, BlockWrite, i).wave != write.wave)
             i++;
@@ -73,6 +74,13 @@ GArray *write_order_plan(const Plan *plan, const OldTable *installed, unsigned n
     parallel_for(n_threads, n_switches, compare_table, &difference);
 
     GArray *writes = g_array_new(FALSE, FALSE, sizeof(BlockWrite));
+    g_autofree uint64_t *dropped = passing_loops_break(plan, installed, changed, has_changes);
+    for (size_t i = 0; dropped && i < n_blocks * n_switches; i++) {
+        BlockWrite write = {dropped[i], WAVE_THAT_DROPS, (Switch)(i % n_switches),
+                            (uint16_t)(i / n_switches)};
+        if (write.lanes)
+            g_array_append_val(writes, write);
+    }
     for (size_t block = 0; block < n_blocks; block++)
         for (size_t s = has_changes[block] ? 0 : n_switches; s < n_switches; s++)
             if (changed[block * n_switches + s])
@@ -86,5 +94,5 @@ void block_write_apply(const BlockWrite *write, const Plan *plan, uint8_t *block
     const uint8_t *wanted = routing_row(plan->routing, write->at) + write->block * LFT_BLOCK_SIZE;
     for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++)
         if (write->lanes >> lane & 1)
-            block[lane] = wanted[lane];
+            block[lane] = write->wave == WAVE_THAT_DROPS ? LFT_DROP : wanted[lane];
 }

@@ -5,6 +5,9 @@
 
 #include "plan/plan.h"
 
+/* Before all others, entries that could make a passing credit loop are set to drop. */
+enum { WAVE_THAT_DROPS = 0 };
+
 /* The entries of one block that change in one wave. */
 typedef struct {
     uint64_t lanes;

@@ -23,7 +23,8 @@ typedef struct {
     Hand *hands;
     Lid *next;
     uint8_t *nth_of_port; /* by LID: its place among its port's LIDs */
-    Switch *plane;        /* by switch: the first top switch above it */
+    uint32_t *turn; /* by LID: every switch deals in this order, so shifts meet no contention */
+    Switch *plane;  /* by switch: the first top switch above it */
 } Dealer;
 
 static void give(Dealer *dealer, Switch s, Lid lid)
@@ -35,21 +36,31 @@ static void give(Dealer *dealer, Switch s, Lid lid)
 }
 
 /* All first LIDs go before all second ones, so that each of the two sets is balanced by itself. */
-static void give_hosts_to_leaves(Dealer *dealer, const Routing *routing)
+static void give_hosts_to_leaves(Dealer *dealer, const Routing *routing, const Lid *lids,
+                                 size_t count)
 {
-    g_autofree uint8_t *n_seen = g_new0(uint8_t, dealer->graph->n_channels);
     unsigned most = 0;
-    for (uint32_t lid = 0; lid < routing->n_lids; lid++) {
-        Exit exit = routing->exits[lid];
-        if (dealer->graph->is_host_lid[lid])
-            dealer->nth_of_port[lid] = n_seen[dealer->graph->first[exit.at] + exit.port]++;
-        most = MAX(most, dealer->nth_of_port[lid]);
+    for (size_t i = 0; i < count; i++) {
+        Exit exit = routing->exits[lids[i]], before = routing->exits[i ? lids[i - 1] : LID_NONE];
+        bool is_sibling = exit.at == before.at && exit.port == before.port;
+        dealer->nth_of_port[lids[i]] = is_sibling ? dealer->nth_of_port[lids[i - 1]] + 1 : 0;
+        most = MAX(most, dealer->nth_of_port[lids[i]]);
     }
-    for (unsigned nth = 0; nth <= most; nth++)
-        for (uint32_t lid = 0; lid < routing->n_lids; lid++)
-            if (dealer->graph->is_host_lid[lid] && dealer->nth_of_port[lid] == nth &&
-                dealer->shape->level[routing->exits[lid].at] == 0)
-                give(dealer, routing->exits[lid].at, (Lid)lid);
+    uint32_t n_given = 0;
+    for (unsigned nth = 0; nth <= most; nth++) {
+        for (const Lid *lid = lids; lid < lids + count; lid++) {
+            Switch leaf = routing->exits[*lid].at;
+            if (dealer->nth_of_port[*lid] == nth && dealer->shape->level[leaf] == 0) {
+                dealer->turn[*lid] = n_given++;
+                give(dealer, leaf, *lid);
+            }
+        }
+    }
+}
+
+static int compare_turns(const void *a, const void *b, void *turn)
+{
+    return (int)((uint32_t *)turn)[*(const Lid *)a] - (int)((uint32_t *)turn)[*(const Lid *)b];
 }
 
 static bool is_uplink(const Dealer *dealer, Switch s, PortId channel)
@@ -130,6 +141,7 @@ static void deal(Dealer *dealer, Switch s, Lid *held)
     size_t level = dealer->shape->level[s], n_held = 0, n_new = 0;
     for (Lid lid = dealer->hands[s].first; lid != LID_NONE; lid = dealer->next[lid])
         held[n_held++] = lid;
+    g_qsort_with_data(held, (int)n_held, sizeof *held, compare_turns, dealer->turn);
     Uplink uplinks[MAX_PORT_NUMBER], *by_port[UINT8_MAX + 1] = {0};
     size_t n_uplinks = level < MAX_BACKBONE_HOPS ? list_uplinks(dealer, s, uplinks) : 0;
     for (size_t i = 0; i < n_uplinks; i++)
@@ -151,7 +163,7 @@ static void deal(Dealer *dealer, Switch s, Lid *held)
 }
 
 void backbones_init(Backbones *backbones, const Graph *graph, const Shape *shape,
-                    const Routing *routing, Climb *climbs)
+                    const Routing *routing, const HostOrder *order, Climb *climbs)
 {
     uint32_t n_lids = routing->n_lids;
     *backbones = (Backbones){.n_lids = n_lids,
@@ -164,11 +176,16 @@ void backbones_init(Backbones *backbones, const Graph *graph, const Shape *shape
     g_autofree Lid *held = g_new(Lid, n_lids);
     g_autofree uint8_t *nth_of_port = g_new0(uint8_t, n_lids);
     g_autofree Switch *plane = g_new(Switch, graph->n_switches);
-    Dealer dealer = {graph, shape, backbones, climbs, hands, next, nth_of_port, plane};
+    g_autofree uint32_t *turn = g_new(uint32_t, n_lids);
+    Dealer dealer = {graph, shape, backbones, climbs, hands, next, nth_of_port, turn, plane};
     find_planes(&dealer);
-    give_hosts_to_leaves(&dealer, routing);
-    for (size_t i = 0; i < shape->n_served; i++)
-        deal(&dealer, shape->by_height[i], held);
+    for (size_t kind = 0; kind < N_HOST_KINDS; kind++) {
+        size_t count = order->first[kind + 1] - order->first[kind];
+        memset(hands, 0, graph->n_switches * sizeof *hands);
+        give_hosts_to_leaves(&dealer, routing, order->lids + order->first[kind], count);
+        for (size_t i = 0; count && i < shape->n_served; i++)
+            deal(&dealer, shape->by_height[i], held);
+    }
 }
 
 void backbones_clear(Backbones *backbones)

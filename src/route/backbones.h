@@ -3,6 +3,7 @@
  * balanced without counting any load. A LID left over in the dealing has no apex. */
 #pragma once
 
+#include "route/hosts.h"
 #include "route/shape.h"
 
 enum { MAX_BACKBONE_HOPS = 8 };
@@ -20,6 +21,6 @@ typedef struct {
 
 /* climbs, by LID, holds what was dealt before, which stays, and receives what is dealt now. */
 void backbones_init(Backbones *backbones, const Graph *graph, const Shape *shape,
-                    const Routing *routing, Climb *climbs);
+                    const Routing *routing, const HostOrder *order, Climb *climbs);
 void backbones_clear(Backbones *backbones);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Backbones, backbones_clear)

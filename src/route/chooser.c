@@ -23,14 +23,12 @@ void chooser_add_to_path(const Placing *placing, uint8_t port, int64_t flow)
 /* Squares, so that one hot channel outweighs several warm ones. Gives up on reaching `beat`. */
 static uint64_t price_of_path(const Placing *placing, uint8_t port, uint64_t beat)
 {
-    enum { HIGHEST_USE = 1 << 25 };
     uint64_t price = 0;
     for (PortId channel = trunk_at(placing->graph, placing->from, port);
          channel != NO_ID && price < beat; channel = next_trunk(placing, channel)) {
-        int64_t use = (placing->routing->loads[channel] + placing->flow) *
-                      placing->graph->slowness[channel] / SLOWNESS_OF_FASTEST;
-        use = CLAMP(use, 0, HIGHEST_USE);
-        price += (uint64_t)(use * use);
+        uint64_t use =
+            channel_use(placing->graph, channel, placing->routing->loads[channel] + placing->flow);
+        price += use * use;
     }
     return price;
 }

@@ -4,12 +4,6 @@
 #include "route/backbones.h"
 #include "route/hops.h"
 
-/* A switch's table as it once was; entries beyond length count as LFT_DROP. */
-typedef struct {
-    const uint8_t *entries;
-    uint32_t length; /* whole blocks */
-} OldTable;
-
 /* An entry takes the first of these that is allowed: its port in `homes`, its port in `installed`,
  * the way to its backbone, or the allowed ports in rotation. Both arrays are by switch; a home, or
  * all of `installed`, may be NULL.

@@ -1,5 +1,7 @@
 #include "route/graph.h"
 
+#include <string.h>
+
 static void read_trunks(Graph *graph)
 {
     const Snapshot *snap = graph->snap;
@@ -20,12 +22,16 @@ static void read_trunks(Graph *graph)
 static void count_hosts(Graph *graph, const Routing *routing)
 {
     g_autofree bool *counted = g_new0(bool, graph->n_channels + 1);
+    memset(graph->hosts, 0, graph->n_switches * sizeof *graph->hosts);
+    memset(graph->compute_hosts, 0, graph->n_switches * sizeof *graph->compute_hosts);
     for (uint32_t lid = 0; lid < routing->n_lids; lid++) {
         Exit exit = routing->exits[lid];
         graph->is_host_lid[lid] = exit.at != NO_SWITCH && exit.port != 0;
         if (graph->is_host_lid[lid] && !counted[graph->first[exit.at] + exit.port]) {
             counted[graph->first[exit.at] + exit.port] = true;
             graph->hosts[exit.at]++;
+            graph->compute_hosts[exit.at] +=
+                graph->host_kind[graph->first[exit.at] + exit.port] == HOST_COMPUTE;
         }
     }
 }
@@ -40,10 +46,14 @@ void graph_init(Graph *graph, const Snapshot *snap, const Routing *routing)
                      .first = g_new(PortId, n + 1),
                      .peer = g_new(Switch, n_channels + 1),
                      .slowness = g_new0(uint16_t, n_channels + 1),
-                     .hosts = g_new0(uint32_t, n + 1),
+                     .hosts = g_new(uint32_t, n + 1),
+                     .compute_hosts = g_new(uint32_t, n + 1),
+                     .host_kind = g_new0(uint8_t, n_channels + 1),
                      .is_host_lid = g_new(bool, routing->n_lids)};
-    for (uint32_t s = 0; s < n; s++)
+    for (uint32_t s = 0; s < n; s++) {
         graph->first[s] = snap->nodes[s].port_0;
+        graph->n_served += graph_serves(graph, s);
+    }
     graph->first[n] = n_channels;
     read_trunks(graph);
     count_hosts(graph, routing);
@@ -55,7 +65,60 @@ void graph_clear(Graph *graph)
     g_free(graph->peer);
     g_free(graph->slowness);
     g_free(graph->hosts);
+    g_free(graph->compute_hosts);
+    g_free(graph->host_kind);
     g_free(graph->is_host_lid);
+}
+
+PortId graph_listed_exit(const Graph *graph, Guid guid)
+{
+    const Port *port = snapshot_find_listed(graph->snap, guid);
+    const Port *exit = port && port->served ? port_exit(graph->snap, port) : NULL;
+    return exit ? (PortId)(exit - graph->snap->ports) : NO_ID;
+}
+
+static void mark_hosts(Graph *graph, const GuidList *list, HostKind kind)
+{
+    for_each_listed (line, list) {
+        PortId exit = graph_listed_exit(graph, line->guid);
+        if (exit != NO_ID)
+            graph->host_kind[exit] = (uint8_t)kind;
+    }
+}
+
+void graph_apply_options(Graph *graph, const Routing *routing, const RouteOptions *options)
+{
+    for_each_listed (line, options->hop_weights) {
+        const uint8_t *numbers = options->hop_weights->numbers->data + line->first_number;
+        Switch s = switch_with_guid(graph->snap, line->guid);
+        if (s == NO_SWITCH || graph_peer_by_port(graph, s, numbers[0]) == NO_SWITCH)
+            continue;
+        uint16_t *slowness = &graph->slowness[graph->first[s] + numbers[0]];
+        *slowness = (uint16_t)MIN(*slowness * MAX(numbers[1], 1), UINT16_MAX);
+    }
+    /* The port of a host that is away counts as a compute host's, so that its leaf stays one. */
+    for (PortId exit = 0; options->compute && exit < graph->n_channels; exit++)
+        if (graph->snap->ports[exit].peer != NO_ID)
+            graph->host_kind[exit] = HOST_OTHER;
+    mark_hosts(graph, options->compute, HOST_COMPUTE);
+    mark_hosts(graph, options->io, HOST_IO);
+    if (options->compute || options->io)
+        count_hosts(graph, routing);
+}
+
+uint64_t graph_highest_use(const Graph *graph, const int64_t *loads)
+{
+    uint64_t highest = 0;
+    for (PortId channel = 0; channel < graph->n_channels; channel++)
+        highest = MAX(highest, channel_use(graph, channel, loads[channel]));
+    return highest;
+}
+
+void graph_distances_from(const Graph *graph, Switch from, uint16_t *distance)
+{
+    memset(distance, 0xFF, graph->n_switches * sizeof *distance);
+    distance[from] = 0;
+    graph_spread_distances(graph, distance);
 }
 
 void graph_spread_distances(const Graph *graph, uint16_t *distance)

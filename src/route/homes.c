@@ -126,3 +126,11 @@ void homes_settle(Homes *homes, const Snapshot *snap, const Routing *routing,
     parallel_for(n_threads, snap->n_switches, settle_switch,
                  &(Settling){homes, snap, routing, lid_has_moved});
 }
+
+void homes_move(Homes *homes, const Snapshot *snap, const Routing *from, const Routing *to)
+{
+    for (size_t s = 0; s < snap->n_switches; s++)
+        for (size_t lid = 0; from->tables[s] != to->tables[s] && lid < to->n_lids; lid++)
+            if (routing_row(from, s)[lid] != routing_row(to, s)[lid])
+                table_set(&home_of(homes, snap, s)->table, lid, routing_row(to, s)[lid]);
+}

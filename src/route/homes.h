@@ -23,3 +23,5 @@ bool homes_note_shape(Homes *homes, const Graph *graph, const uint16_t *level);
 /* After that: gives a home to each entry that has none, or whose LID has moved. */
 void homes_settle(Homes *homes, const Snapshot *snap, const Routing *routing,
                   const bool *lid_has_moved, unsigned n_threads);
+/* After that: makes a home of each entry in which two routings of the snapshot differ. */
+void homes_move(Homes *homes, const Snapshot *snap, const Routing *from, const Routing *to);

@@ -8,8 +8,8 @@ static uint32_t usual_host_count(const Graph *graph)
 {
     uint32_t hosts_by_count[MAX_PORT_NUMBER + 1] = {0}, total = 0, count = 0;
     for (size_t s = 0; s < graph->n_switches; s++) {
-        hosts_by_count[graph->hosts[s]] += graph->hosts[s];
-        total += graph->hosts[s];
+        hosts_by_count[graph->compute_hosts[s]] += graph->compute_hosts[s];
+        total += graph->compute_hosts[s];
     }
     for (uint32_t below = hosts_by_count[0]; 2 * below < total; below += hosts_by_count[count])
         count++;
@@ -27,7 +27,7 @@ static void spread_from_leaves(const Graph *graph, uint16_t *level)
 static bool has_more_hosts_than_its_neighbours(const Graph *graph, size_t s)
 {
     for_each_trunk (channel, graph, s) {
-        if (graph->hosts[graph->peer[channel]] >= graph->hosts[s])
+        if (graph->compute_hosts[graph->peer[channel]] >= graph->compute_hosts[s])
             return false;
     }
     return true;
@@ -92,7 +92,7 @@ uint16_t *levels_find(const Graph *graph)
     uint16_t *level = g_new(uint16_t, graph->n_switches + 1);
     uint32_t usual = usual_host_count(graph);
     for (size_t s = 0; s < graph->n_switches; s++)
-        level[s] = graph_serves(graph, s) && 2 * graph->hosts[s] >= usual ? 0 : UNREACHED;
+        level[s] = graph_serves(graph, s) && 2 * graph->compute_hosts[s] >= usual ? 0 : UNREACHED;
     spread_from_leaves(graph, level);
 
     /* A pod of thinly used leaves would otherwise hang upside down above the cores. */
@@ -105,4 +105,31 @@ uint16_t *levels_find(const Graph *graph)
     add_twins(graph, level);
     spread_from_leaves(graph, level);
     return level;
+}
+
+/* Leaves lie at the depth below the roots that has the most hosts, or deeper. */
+uint16_t *levels_from_roots(const Graph *graph, const GuidList *roots)
+{
+    g_autofree uint16_t *depth = g_new(uint16_t, graph->n_switches + 1);
+    memset(depth, 0xFF, graph->n_switches * sizeof *depth);
+    bool has_root = false;
+    for_each_listed (line, roots) {
+        PortId exit = graph_listed_exit(graph, line->guid);
+        if (exit != NO_ID)
+            depth[graph->snap->ports[exit].node] = 0;
+        has_root |= exit != NO_ID;
+    }
+    if (!has_root)
+        return NULL;
+    graph_spread_distances(graph, depth);
+    g_autofree uint32_t *hosts_at = g_new0(uint32_t, graph->n_switches);
+    uint16_t leaves = 0;
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (depth[s] != UNREACHED && depth[s] > 0 &&
+            (hosts_at[depth[s]] += graph->compute_hosts[s]) > hosts_at[leaves])
+            leaves = depth[s];
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (depth[s] != UNREACHED)
+            depth[s] = (uint16_t)(leaves - MIN(depth[s], leaves));
+    return g_steal_pointer(&depth);
 }

@@ -186,5 +186,6 @@ void route_options_unref(RouteOptions *options)
 
 bool route_options_equal(const RouteOptions *a, const RouteOptions *b)
 {
-    return g_strcmp0(a ? a->fingerprint : NULL, b ? b->fingerprint : NULL) == 0;
+    g_autoptr(RouteOptions) none = a && b ? NULL : route_options_load(&(RouteSettings){0}, NULL);
+    return g_str_equal((a ? a : none)->fingerprint, (b ? b : none)->fingerprint);
 }

@@ -54,11 +54,15 @@ static void find_moves(Repair *repair, Switch from, Switch to)
     }
 }
 
-static bool find_all_moves(Repair *repair, const Hops *old_hops)
+static bool find_all_moves(Repair *repair, const Hops *old_hops, const GArray *new_homes)
 {
     size_t n_switches = repair->routing->n_switches, n_words = repair->hops->stride / 64,
            n_pairs = 0;
     g_autofree uint64_t *doubted = hops_compare(repair->hops, old_hops);
+    for (size_t i = 0; i < new_homes->len; i++) {
+        SwitchPair pair = g_array_index(new_homes, SwitchPair, i);
+        doubted[pair.from * n_words + pair.to / 64] |= UINT64_C(1) << pair.to % 64;
+    }
     for (size_t word = 0; word < n_switches * n_words; word++)
         n_pairs += doubted[word] ? (size_t)__builtin_popcountll(doubted[word]) : 0;
     if (n_pairs > n_switches * n_switches / SHARE_OF_PAIRS + ALWAYS_QUICK)
@@ -132,8 +136,8 @@ static int compare_costs(const void *a, const void *b)
     return ((const Move *)a)->cost - ((const Move *)b)->cost;
 }
 
-bool repair_tables(Routing *routing, const Hops *hops, const Routing *old_routing,
-                   const Hops *old_hops, Table *const *homes)
+bool *repair_tables(Routing *routing, const Hops *hops, const Routing *old_routing,
+                    const Hops *old_hops, Table *const *homes, const GArray *new_homes)
 {
     g_autofree Lid *first_lid = g_new0(Lid, routing->n_switches);
     g_autofree Lid *next_lid = g_new(Lid, routing->n_lids);
@@ -141,8 +145,8 @@ bool repair_tables(Routing *routing, const Hops *hops, const Routing *old_routin
     g_autoptr(GArray) moves = g_array_new(FALSE, FALSE, sizeof(Move));
     Repair repair = {routing, old_routing, hops, homes, first_lid, next_lid, moves, is_touched};
     list_lids(&repair);
-    if (!find_all_moves(&repair, old_hops))
-        return false;
+    if (!find_all_moves(&repair, old_hops, new_homes))
+        return NULL;
 
     parallel_for(hops->machine.n_threads, routing->n_switches, take_table, &repair);
     routing->loads =
@@ -155,5 +159,8 @@ bool repair_tables(Routing *routing, const Hops *hops, const Routing *old_routin
     for (size_t i = 0; i < moves->len; i++)
         set_down(&repair, &g_array_index(moves, Move, i), i);
     chooser_find_busiest_link(routing, hops->graph);
-    return true;
+    bool *has_moved = g_new0(bool, routing->n_lids);
+    for (size_t i = 0; i < moves->len; i++)
+        has_moved[g_array_index(moves, Move, i).lid] = true;
+    return has_moved;
 }

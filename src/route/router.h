@@ -5,8 +5,6 @@
 
 #include "route/fill.h"
 
-#define ROUTER_ENGINE "tree"
-
 typedef struct Router Router;
 Router *router_new(void);
 void router_free(Router *router);
@@ -21,6 +19,7 @@ typedef struct {
     bool trial;            /* the router learns nothing from it */
     RouteOptions *options; /* or NULL; a change of them routes afresh */
     uint8_t n_classes;     /* of traffic that QoS keeps on VLs of their own; 0 is 1 */
+    size_t most_moves; /* of entries, to take load off the busiest links; 0 moves none for that */
 } RouteRequest;
 
 /* Verified tables, which the caller owns; NULL means *error is set. Fresh tables depend on the

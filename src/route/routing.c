@@ -24,14 +24,20 @@ Routing *routing_ref(Routing *routing)
     return g_atomic_rc_box_acquire(routing);
 }
 
+void routing_drop_tables(Routing *routing)
+{
+    for (size_t s = 0; s < routing->n_switches; s++)
+        g_clear_pointer(&routing->tables[s], table_unref);
+    g_clear_pointer(&routing->loads, g_free);
+}
+
 static void routing_clear(void *data)
 {
     Routing *routing = data;
-    for (size_t s = 0; s < routing->n_switches; s++)
-        g_clear_pointer(&routing->tables[s], table_unref);
+    routing_drop_tables(routing);
     g_free(routing->tables);
     g_free(routing->exits);
-    g_free(routing->loads);
+    g_free(routing->turns);
     g_free(routing->tree_port);
     g_free(routing->reason);
     g_ptr_array_unref(routing->notes);
@@ -68,4 +74,41 @@ uint64_t block_difference(const uint8_t *a, const uint8_t *b)
     for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++)
         lanes |= (uint64_t)(a[lane] != b[lane]) << lane;
     return lanes;
+}
+
+Routing *routing_share_tables(const Routing *routing)
+{
+    Routing *twin = routing_new(routing->n_switches, (Lid)(routing->n_lids - 1));
+    for (size_t s = 0; s < routing->n_switches; s++)
+        twin->tables[s] = table_ref(routing->tables[s]);
+    return twin;
+}
+
+OldTable *routing_as_old(const Routing *routing)
+{
+    OldTable *tables = g_new0(OldTable, routing->n_switches + 1);
+    for (size_t s = 0; s < routing->n_switches; s++)
+        tables[s] = table_as_old(routing->tables[s]);
+    return tables;
+}
+
+bool *routing_changed_lids(const Routing *routing, const OldTable *old)
+{
+    uint8_t *restrict has_changed = g_new0(uint8_t, routing->n_lids);
+    for (size_t s = 0; s < routing->n_switches; s++) {
+        const uint8_t *restrict was = old[s].entries, *restrict now = routing_row(routing, s);
+        for (size_t first = 0; first < MIN(old[s].length, routing->n_lids); first += LFT_BLOCK_SIZE)
+            for (size_t lid = first; lid < first + LFT_BLOCK_SIZE; lid++)
+                has_changed[lid] |= (was[lid] != now[lid]) & (was[lid] != LFT_DROP);
+    }
+    return (bool *)has_changed;
+}
+
+size_t port_set_size(const Snapshot *snap)
+{
+    size_t n_words = 1;
+    for (size_t s = 0; s < snap->n_switches; s++)
+        while (n_words * 64 <= snap->nodes[s].n_ports)
+            n_words *= 2;
+    return n_words;
 }

@@ -9,6 +9,15 @@
 typedef uint16_t Switch;
 #define NO_SWITCH UINT16_MAX
 
+static inline Switch switch_with_guid(const Snapshot *snap, Guid guid)
+{
+    const Node *node = snapshot_find_node(snap, guid);
+    return node && node->type == NODE_SWITCH ? (Switch)(node - snap->nodes) : NO_SWITCH;
+}
+
+/* The 64-bit words that hold a set of any switch's ports; a power of two. */
+size_t port_set_size(const Snapshot *snap);
+
 /* The switch port by which a LID's packets leave the fabric. */
 typedef struct {
     Switch at; /* NO_SWITCH: every switch drops them */
@@ -45,6 +54,10 @@ typedef struct {
     /* The first LID of each host port, in the order in which ranks are best placed. */
     Lid *host_order;
     uint32_t n_ordered_hosts;
+    /* By channel and lane, the set of ports that its packets may take next: all that the verifier
+     * found, and no cycle. NULL on a torus's lanes. */
+    uint64_t *turns;
+    size_t n_rebalanced; /* entries, of the request's most_moves */
     bool has_new_trunks; /* that no earlier routing could use */
 } Routing;
 
@@ -58,6 +71,15 @@ static inline uint8_t *routing_row(const Routing *routing, size_t s)
 {
     return routing->tables[s]->entries;
 }
+
+/* Back to no tables and no loads. */
+void routing_drop_tables(Routing *routing);
+/* A routing of nothing but the same tables. */
+Routing *routing_share_tables(const Routing *routing);
+/* Each is for the caller to free: the tables by switch, borrowed; and by LID, whether some entry
+ * that `old` has is different here. */
+OldTable *routing_as_old(const Routing *routing);
+bool *routing_changed_lids(const Routing *routing, const OldTable *old);
 
 bool routing_has_same_exits(const Routing *a, const Routing *b);
 

@@ -46,9 +46,7 @@ static void order_by_height(Shape *shape, const Graph *graph, uint16_t *height)
 {
     g_autofree uint16_t *from_hub = g_new(uint16_t, graph->n_switches);
     g_autofree uint64_t *keys = g_new(uint64_t, graph->n_switches);
-    memset(from_hub, 0xFF, graph->n_switches * sizeof *from_hub);
-    from_hub[shape->hub] = 0;
-    graph_spread_distances(graph, from_hub);
+    graph_distances_from(graph, shape->hub, from_hub);
 
     for (size_t s = 0; s < graph->n_switches; s++)
         if (from_hub[s] != UNREACHED)

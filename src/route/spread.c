@@ -191,7 +191,7 @@ static void count_loads(Spreader *spreader)
     }
 }
 
-void spread_load(Routing *routing, const Hops *hops, const uint64_t *open)
+bool spread_load(Routing *routing, const Hops *hops, const uint64_t *open)
 {
     enum { USUAL_UPLINKS = 20 };
     const Graph *graph = hops->graph;
@@ -211,4 +211,5 @@ void spread_load(Routing *routing, const Hops *hops, const uint64_t *open)
 
     chooser_find_busiest_link(routing, graph);
     traffic_clear(traffic);
+    return traffic->n_open > 0;
 }

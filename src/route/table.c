@@ -39,3 +39,27 @@ void table_unref(Table *table)
     if (--table->n_holders == 0)
         free(table);
 }
+
+void table_release(void *table)
+{
+    if (table)
+        table_unref(table);
+}
+
+void table_set(Table **table, size_t lid, uint8_t port)
+{
+    if ((*table)->n_holders > 1) {
+        Table *shared = *table;
+        *table = table_copy(shared);
+        table_unref(shared);
+    }
+    (*table)->entries[lid] = port;
+}
+
+Table *table_new_from(const OldTable *old, uint32_t length)
+{
+    Table *table = table_new_dropping(length);
+    if (old->length)
+        memcpy(table->entries, old->entries, MIN(old->length, length));
+    return table;
+}

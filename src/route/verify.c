@@ -20,6 +20,8 @@ struct Proof {
 typedef struct {
     Block *entries;
     uint64_t *taken;
+    uint16_t *seen; /* by port: the SLs that have come in by it, for the LID in seen_for */
+    Lid *seen_for;
     uint64_t first_fault; /* LID, then switch */
 } Worker;
 
@@ -40,7 +42,7 @@ static Proof *proof_new(Routing *routing, const Snapshot *snap)
 {
     Proof *proof = g_new(Proof, 1);
     *proof = (Proof){routing_ref(routing), .is_served = g_new0(bool, snap->n_switches + 1)};
-    turns_init(&proof->turns, snap);
+    turns_init(&proof->turns, snap, &routing->lanes);
     for (size_t s = 0; s < snap->n_switches; s++)
         proof->is_served[s] = node_port(snap, &snap->nodes[s], 0)->served;
     return proof;
@@ -92,13 +94,81 @@ check_switch(const Proof *proof, Worker *worker, size_t s, size_t first, size_t 
     }
 }
 
+/* NO_ID unless the entry leads over a trunk. */
+static inline PortId trunk_of(const Turns *turns, size_t s, size_t port)
+{
+    return beyond_port(turns->beyond + turns->first[s], turns->first[s + 1] - turns->first[s],
+                       port) != NO_SWITCH
+               ? turns->first[s] + (PortId)port
+               : NO_ID;
+}
+
+/* Lanes by port depend on two channels, so the first three of each route show every turn. */
+static inline void add_first_turns(const Turns *turns, Worker *worker, PortId first, size_t lane)
+{
+    Switch s = turns->beyond[first];
+    PortId second = trunk_of(turns, s, worker->entries[s][lane]);
+    if (second == NO_ID)
+        return;
+    turns_add(worker->taken, turns->n_words, (size_t)first * turns->n_lanes,
+              worker->entries[s][lane]);
+    turns_add(worker->taken, turns->n_words, turns_node_after(turns, first, second),
+              worker->entries[turns->beyond[second]][lane]);
+}
+
+/* A torus's lanes depend on the source too, so each route is followed until it ends, or
+ * enters a port as another of its SL has. */
+static void add_all_turns(const Proof *proof, Worker *worker, size_t source, PortId out, size_t lid)
+{
+    const Turns *turns = &proof->turns;
+    Switch to = proof->routing->exits[lid].at;
+    unsigned sl = to == NO_SWITCH ? 0 : lanes_sl_between(turns->lanes, (NodeId)source, to, 0);
+    PortId in = turns->first[source];
+    for (;;) {
+        Switch s = turns->beyond[out];
+        PortId next = trunk_of(turns, s, worker->entries[s][lid % LFT_BLOCK_SIZE]);
+        if (next == NO_ID)
+            return;
+        turns_add_passage(turns, worker->taken, in, out, next, sl);
+        in = turns->snap->ports[out].peer;
+        out = next;
+        uint16_t *seen = &worker->seen[in];
+        if (worker->seen_for[in] != lid)
+            *seen = 0;
+        worker->seen_for[in] = (Lid)lid;
+        if (*seen >> sl & 1)
+            return;
+        *seen |= (uint16_t)(1U << sl);
+    }
+}
+
+static void check_column_on_lanes(const Proof *proof, Worker *worker, size_t lid)
+{
+    const Turns *turns = &proof->turns;
+    size_t lane = lid % LFT_BLOCK_SIZE;
+    for (size_t s = 0; s < turns->n_switches; s++) {
+        PortId out = trunk_of(turns, s, worker->entries[s][lane]);
+        if (!proof->is_served[s])
+            continue;
+        if (out != NO_ID && turns->lanes->plan == LANES_BY_PORT)
+            add_first_turns(turns, worker, out, lane);
+        else if (out != NO_ID)
+            add_all_turns(proof, worker, s, out, lid);
+        else if (!ends_rightly(proof->routing->exits[lid], s, worker->entries[s][lane]))
+            worker->first_fault = MIN(worker->first_fault, lid << 16 | s);
+    }
+}
+
 static void check_block(void *data, size_t block, unsigned worker_number)
 {
     const Verifier *verifier = data;
     const Proof *proof = verifier->proof;
     Worker *worker = &verifier->workers[worker_number];
     routing_gather(proof->routing, block, worker->entries);
-    for (size_t s = 0; s < proof->turns.n_switches; s++) {
+    bool is_flat = proof->turns.lanes->plan == LANES_FLAT;
+    for (size_t lane = 0; !is_flat && lane < LFT_BLOCK_SIZE; lane++)
+        check_column_on_lanes(proof, worker, block * LFT_BLOCK_SIZE + lane);
+    for (size_t s = 0; is_flat && s < proof->turns.n_switches; s++) {
         if (!proof->is_served[s])
             continue;
         if (proof->turns.n_words == 1)
@@ -114,18 +184,22 @@ static bool check_every_entry(Proof *proof, const Snapshot *snap, unsigned n_thr
     Turns *turns = &proof->turns;
     g_autofree Worker *workers = g_new(Worker, n_threads);
     for (Worker *worker = workers; worker < workers + n_threads; worker++)
-        *worker = (Worker){g_new(Block, snap->n_switches + 1), turns_new_sets(turns), UINT64_MAX};
+        *worker = (Worker){g_new(Block, snap->n_switches + 1), turns_new_sets(turns),
+                           g_new0(uint16_t, turns->n_channels), g_new0(Lid, turns->n_channels),
+                           UINT64_MAX};
     parallel_for(n_threads, proof->routing->n_lids / LFT_BLOCK_SIZE, check_block,
                  &(Verifier){proof, workers});
 
     uint64_t first_fault = UINT64_MAX;
-    memset(turns->taken, 0, turns->n_channels * turns->n_words * sizeof *turns->taken);
+    memset(turns->taken, 0, turns_set_bytes(turns));
     for (Worker *worker = workers; worker < workers + n_threads; worker++) {
-        for (size_t i = 0; i < turns->n_channels * turns->n_words; i++)
+        for (size_t i = 0; i < turns->n_nodes * turns->n_words; i++)
             turns->taken[i] |= worker->taken[i];
         first_fault = MIN(first_fault, worker->first_fault);
         g_free(worker->entries);
         g_free(worker->taken);
+        g_free(worker->seen);
+        g_free(worker->seen_for);
     }
     if (first_fault == UINT64_MAX)
         return true;
@@ -181,7 +255,8 @@ static bool check_changed_table(Proof *proof, const Proof *earlier, size_t s, si
 static bool is_comparable(const Proof *proof, const Proof *earlier)
 {
     size_t n_switches = proof->turns.n_switches;
-    return earlier && earlier->turns.n_switches == n_switches &&
+    return earlier && proof->turns.n_lanes == 1 && earlier->turns.n_lanes == 1 &&
+           earlier->turns.n_switches == n_switches &&
            memcmp(earlier->turns.first, proof->turns.first, (n_switches + 1) * sizeof(PortId)) ==
                0 &&
            memcmp(earlier->is_served, proof->is_served, n_switches) == 0 &&
@@ -190,10 +265,10 @@ static bool is_comparable(const Proof *proof, const Proof *earlier)
 
 /* The earlier turns stay, even those that no entry takes now. That can only make a cycle where
  * there is none, and any failure here leads to the full check. */
-static bool check_differences(Proof *proof, const Proof *earlier, const Snapshot *snap)
+static bool check_differences(Proof *proof, const Proof *earlier)
 {
     Turns *turns = &proof->turns;
-    size_t bytes = turns->n_channels * turns->n_words * sizeof *turns->taken;
+    size_t bytes = turns_set_bytes(turns);
     size_t budget = turns->n_switches * proof->routing->n_lids / SHARE_OF_ENTRIES + ALWAYS_QUICK;
     memcpy(turns->taken, earlier->turns.taken, bytes);
     for (size_t channel = 0; channel < turns->n_channels; channel++)
@@ -205,7 +280,7 @@ static bool check_differences(Proof *proof, const Proof *earlier, const Snapshot
     for (size_t s = 0; s < turns->n_switches; s++)
         if (proof->is_served[s] && !check_changed_table(proof, earlier, s, &budget))
             return false;
-    turns_add_tree(turns, snap, proof->routing->tree_port);
+    turns_add_tree(turns, proof->routing->tree_port);
     return !bytes || memcmp(inherited, turns->taken, bytes) == 0 || turns_count_blocked(turns) == 0;
 }
 
@@ -213,7 +288,7 @@ static bool check_everything(Proof *proof, const Snapshot *snap, unsigned n_thre
 {
     if (!check_every_entry(proof, snap, n_threads, error))
         return false;
-    turns_add_tree(&proof->turns, snap, proof->routing->tree_port);
+    turns_add_tree(&proof->turns, proof->routing->tree_port);
     size_t n_blocked = turns_count_blocked(&proof->turns);
     return !n_blocked ||
            error_set(error, ERR_INVALID, "a credit loop can block %zu channels", n_blocked);
@@ -225,7 +300,13 @@ Proof *routing_verify(Routing *routing, const Snapshot *snap, const Addresses *a
     if (!check_exits(routing, snap, addresses, error))
         return NULL;
     g_autoptr(Proof) proof = proof_new(routing, snap);
-    bool is_sound = (is_comparable(proof, earlier) && check_differences(proof, earlier, snap)) ||
+    bool is_sound = (is_comparable(proof, earlier) && check_differences(proof, earlier)) ||
                     check_everything(proof, snap, n_threads, error);
     return is_sound ? g_steal_pointer(&proof) : NULL;
+}
+
+uint64_t *proof_copy_turns(const Proof *proof)
+{
+    const Turns *turns = &proof->turns;
+    return turns->bits_per_port == 1 ? g_memdup2(turns->taken, turns_set_bytes(turns)) : NULL;
 }

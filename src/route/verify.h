@@ -14,3 +14,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Proof, proof_free)
  * and checks just those. The caller owns the result; NULL means *error is set. */
 Proof *routing_verify(Routing *routing, const Snapshot *snap, const Addresses *addresses,
                       const Proof *earlier, unsigned n_threads, GError **error);
+
+/* For the routing's `turns`. */
+uint64_t *proof_copy_turns(const Proof *proof);

@@ -9,23 +9,9 @@
 #include "transport/requests.h"
 #include "wire/rate.h"
 
-static const char *const engine_names[] = {
-    "auto",    "tree",       "minhop",      "updn",     "dnup",   "ftree",    "file",
-    "lash",    "dor",        "nue",         "dfsssp",   "sssp",   "pqft",     "chain",
-    "dfp",     "dfp2",       "ar_updn",     "ar_ftree", "ar_dor", "ar_torus", "ar_minhop",
-    "kdor-hc", "torus-2QoS", "no_fallback", NULL};
-
 static bool parse_engines(const Option *option, const char *text, void *field, GError **error)
 {
-    g_auto(GStrv) names = g_strsplit_set(text, ", ", -1);
-    for (char **name = names; *name; name++) {
-        if (!**name || text_index(*name, engine_names) >= 0)
-            continue;
-        const char *meant = text_nearest(*name, engine_names);
-        return error_set(error, ERR_INVALID, "there is no such routing engine; try %s",
-                         meant ? meant : "auto");
-    }
-    return option_text.parse(option, text, field, error);
+    return engine_names_check(text, error) && option_text.parse(option, text, field, error);
 }
 
 static char *format_text(const Option *option, const void *field)
@@ -182,25 +168,24 @@ static const Option rows[] = {
     {.heading = "Routing",
      SETTING(routing_engine, engines, "auto"),
      FLAG('R', "routing_engine", "NAME"),
-     .help = "Any of OpenSM's names is accepted, and the tree engine routes."},
+     .help = "auto, tree, graph, grid or file, or any of OpenSM's or NVIDIA's names."},
     {SETTING(routing_threads_num, number, "0"), .max = 256,
      .help = "Threads for routing; 0 is one for each CPU, up to 16."},
     {SETTING(root_guid_file, text, NULL), FLAG('a', "root_guid_file", "FILE"),
-     .support = SUPPORT_NONE, .help = "The top switches of a tree, a GUID on each line."},
-    {SETTING(cn_guid_file, text, NULL), FLAG('u', "cn_guid_file", "FILE"), .support = SUPPORT_NONE,
+     .help = "The top switches of a tree, a GUID on each line."},
+    {SETTING(cn_guid_file, text, NULL), FLAG('u', "cn_guid_file", "FILE"),
      .help = "The ports of compute nodes, a GUID on each line."},
-    {SETTING(io_guid_file, text, NULL), FLAG('G', "io_guid_file", "FILE"), .support = SUPPORT_NONE,
+    {SETTING(io_guid_file, text, NULL), FLAG('G', "io_guid_file", "FILE"),
      .help = "The ports of I/O nodes, whose routes are balanced among themselves."},
     {SETTING(guid_routing_order_file, text, NULL), FLAG('X', "guid_routing_order_file", "FILE"),
-     .support = SUPPORT_NONE, .help = "Ports to route first, in this order."},
-    {SETTING(lfts_file, text, NULL), FLAG('U', "lfts_file", "FILE"), .support = SUPPORT_NONE,
+     .help = "Ports to route first, in this order."},
+    {SETTING(lfts_file, text, NULL), FLAG('U', "lfts_file", "FILE"),
      .help = "The tables that the file engine loads."},
     {SETTING(torus_config, text, OPENSM_DIR "/torus-2QoS.conf"), FLAG(0, "torus_config", "FILE"),
-     .support = SUPPORT_NONE, .help = "The shape and seeds of a torus or mesh."},
+     .help = "The shape and seeds of a torus or mesh."},
     {SETTING(hop_weights_file, text, NULL), FLAG('w', "hop_weights_file", "FILE"),
-     .support = SUPPORT_NONE, .help = "Weights that make routes shun some switch ports."},
+     .help = "Switch ports that count as so many times slower, and so get fewer routes."},
     {SETTING(port_search_ordering_file, text, NULL), FLAG('O', "port_search_ordering_file", "FILE"),
-     .support = SUPPORT_NONE,
      .help = "The order of each switch's ports, which gives dor its dimensions."},
     {FIELD(port_search_ordering_file, text), FLAG(0, "dimn_ports_file", "FILE"),
      .help = "An old name of -O."},
@@ -487,5 +472,6 @@ void sm_config_free(SmConfig *config)
 {
     g_clear_pointer(&config->policy, policy_unref);
     g_clear_pointer(&config->node_names, node_names_free);
+    g_clear_pointer(&config->routes, route_options_unref);
     options_free(&sm_options, config);
 }

@@ -4,6 +4,7 @@
 #include "base/option.h"
 #include "fabric/node_names.h"
 #include "policy/policy.h"
+#include "route/options.h"
 
 typedef enum { CONSOLE_OFF, CONSOLE_LOCAL, CONSOLE_LOOPBACK, CONSOLE_SOCKET } ConsoleMode;
 
@@ -76,6 +77,7 @@ typedef struct {
     uint64_t console_port;
 
     Policy *policy;        /* what the partition and QoS settings come to; NULL for the default */
+    RouteOptions *routes;  /* the same for the routing settings */
     NodeNames *node_names; /* or NULL */
 } SmConfig;
 

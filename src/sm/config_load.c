@@ -39,6 +39,22 @@ static bool load_policy(LoadedConfig *loaded, GError **error)
            policy_check_none_vanished(config, sm_state_folder(), config->guid, error);
 }
 
+static bool load_routes(SmConfig *config, GError **error)
+{
+    const char *usual_torus = options_find(&sm_options, "torus_config")->preset;
+    RouteSettings settings = {config->routing_engine,
+                              config->root_guid_file,
+                              config->cn_guid_file,
+                              config->io_guid_file,
+                              config->guid_routing_order_file,
+                              config->hop_weights_file,
+                              config->port_search_ordering_file,
+                              config->lfts_file,
+                              config->torus_config,
+                              g_strcmp0(config->torus_config, usual_torus) == 0};
+    return (config->routes = route_options_load(&settings, error)) != NULL;
+}
+
 static bool is_overtaken(const Flag *flag, const SmConfig *earlier, const SmConfig *from_file)
 {
     for_each_setting (row, &sm_options)
@@ -68,7 +84,8 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
         if (!is_overtaken(&g_array_index(flags, Flag, i), earlier, loaded->from_file))
             g_array_append_val(loaded->flags, g_array_index(flags, Flag, i));
     loaded->config = options_copy(&sm_options, loaded->from_file);
-    if (!flags_apply(loaded->flags, loaded->config, error) || !load_policy(loaded, error))
+    if (!flags_apply(loaded->flags, loaded->config, error) || !load_policy(loaded, error) ||
+        !load_routes(loaded->config, error))
         return NULL;
 
     const char *names = loaded->config->node_name_map_name;

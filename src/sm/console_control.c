@@ -162,6 +162,8 @@ const Command console_control_commands[] = {
      sweep},
     {"resweep", "[heavy|light]", 0, 1, true, "Read every port, or ask every switch, now.", resweep},
     {"reroute", "", 0, 0, true, "Route afresh for the best balance, whatever moves.", reroute},
+    {"rebalance", "[MOVES_A_SECOND|status|stop]", 0, 1, false,
+     "Take load off the busiest links, a few routes at a time.", console_rebalance},
     {"reload", "", 0, 0, true, "Read the settings again; apply all or none.", reload},
     {"priority", "[0-15]", 0, 1, false, "Show or set the priority.", priority},
     {"loglevel", "[MASK]", 0, 1, false, "Show or set log_flags.", loglevel},

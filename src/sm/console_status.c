@@ -93,17 +93,20 @@ static void report_fabric(const Plan *plan, const Census *census, Reply *reply)
     reply_line(reply, LABEL "%d hosts, %d switches, %d links (%d resting, %d drained)", "Fabric",
                census->hosts, census->switches, census->links, census->resting_links,
                census->drained_links);
+    const Routing *routing = plan->routing;
     reply_line(reply,
-               LABEL ROUTER_ENGINE " engine, %u levels, verified; %" PRIu64
-                                   " host pairs on the busiest link",
-               "Routing", plan->routing->n_levels, plan->routing->busiest_link);
-    json_object_update_new(
-        reply->result,
-        json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:I}", "lid",
-                  plan->addresses->lid_of_port[plan->snap->own_port], "hosts", census->hosts,
-                  "switches", census->switches, "links", census->links, "resting_links",
-                  census->resting_links, "drained_links", census->drained_links, "engine",
-                  ROUTER_ENGINE, "busiest_link", (json_int_t)plan->routing->busiest_link));
+               LABEL "%s engine, %u %s, verified; %" PRIu64 " host pairs on the busiest link",
+               "Routing", engine_name(routing->engine),
+               routing->levels ? routing->n_levels : routing->lanes.n_lanes,
+               routing->levels ? "levels" : "lanes", routing->busiest_link);
+    json_object_update_new(reply->result,
+                           json_pack("{s:i, s:i, s:i, s:i, s:i, s:i, s:s, s:I}", "lid",
+                                     plan->addresses->lid_of_port[plan->snap->own_port], "hosts",
+                                     census->hosts, "switches", census->switches, "links",
+                                     census->links, "resting_links", census->resting_links,
+                                     "drained_links", census->drained_links, "engine",
+                                     engine_name(routing->engine), "busiest_link",
+                                     (json_int_t)plan->routing->busiest_link));
 }
 
 static void report_sweep(const char *label, const char *key, const SweepReport *sweep, Micros now,

@@ -114,6 +114,7 @@ static void assemble(Manager *manager, const ManagerSetup *setup)
                    &(SweepParts){subnet, &manager->election, manager->sa, manager->registry,
                                  &manager->hold, &manager->lids, &manager->legacy});
     health_init(&manager->health, &manager->scheduler, setup->transport);
+    rebalancer_init(&manager->rebalancer, &manager->scheduler);
 }
 
 static bool read_state(Manager *manager, const ManagerSetup *setup, GError **error)
@@ -164,7 +165,9 @@ void manager_free(Manager *manager)
 {
     requests_free(manager->subnet.requests);
     health_clear(&manager->health);
+    manager->rebalancer.is_running = false;
     scheduler_clear(&manager->scheduler);
+    rebalancer_clear(&manager->rebalancer);
     legacy_clear(&manager->legacy);
     lid_store_clear(&manager->lids);
     hold_clear(&manager->hold);
@@ -193,6 +196,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     Subnet *subnet = &manager->subnet;
     bool must_rewrite = changes_ports(subnet->config, config);
     bool has_new_policy = policy_store_adopt(&subnet->policies, config, subnet->log);
+    bool has_new_routes = !route_options_equal(subnet->config->routes, config->routes);
     bool keeps_interval = subnet->config->sweep_interval == config->sweep_interval;
     SaSettings settings = sa_settings(config);
     subnet->config = config;
@@ -207,7 +211,7 @@ void manager_configure(Manager *manager, const SmConfig *config)
     if (manager->election.state == SM_MASTER)
         scheduler_request(&manager->scheduler,
                           (SweepOrder){.look = must_rewrite ? LOOK_AT_EVERY_PORT : LOOK_AT_SWITCHES,
-                                       .replans = must_rewrite || has_new_policy,
+                                       .replans = must_rewrite || has_new_policy || has_new_routes,
                                        .rewrites_ports = must_rewrite});
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "sm/health.h"
+#include "sm/rebalancer.h"
 #include "sm/registry_store.h"
 #include "sm/scheduler.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     Legacy legacy;
     Scheduler scheduler;
     Health health;
+    Rebalancer rebalancer;
 } Manager;
 
 /* All borrowed, and all outlive the manager; the config only until manager_configure. */

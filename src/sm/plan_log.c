@@ -17,6 +17,17 @@ static void log_adoption(Log *log, const Routing *routing)
                  routing->adoption.n_host_moved, routing->adoption.n_other_moved);
 }
 
+static void log_engine(PlanLog *said, Log *log, const Routing *routing)
+{
+    if (routing->engine != said->engine)
+        log_line(log, LEVEL_INFO, "The %s engine routes, on %u virtual lane%s: %s",
+                 engine_name(routing->engine), routing->lanes.n_lanes,
+                 routing->lanes.n_lanes == 1 ? "" : "s", routing->reason);
+    said->engine = routing->engine;
+    for (size_t i = 0; i < routing->notes->len; i++)
+        log_line(log, LEVEL_INFO, "%s", (const char *)routing->notes->pdata[i]);
+}
+
 static void log_held(PlanLog *said, Log *log, const Snapshot *snap, const Hold *hold)
 {
     size_t n_held = 0;
@@ -42,6 +53,7 @@ void plan_log_published(PlanLog *said, const Rollout *rollout, const PlanRequest
                  " to %" PRIu64,
                  request->may_rebalance ? "Routing afresh" : "Run \"tacet fabric reroute\"",
                  plan->busiest_if_kept, plan->busiest_if_afresh);
+    log_engine(said, log, plan->routing);
     log_adoption(log, plan->routing);
     log_held(said, log, plan->snap, hold);
 }

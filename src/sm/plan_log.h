@@ -7,6 +7,7 @@
 /* What was last said, so that it is not said again. Start with {0}. */
 typedef struct {
     size_t n_links_held;
+    Engine engine;
     bool has_been_up;
 } PlanLog;
 

@@ -19,6 +19,7 @@ void planning_init(Planning *planning, const Rollout *rollout, Snapshot *snap, L
                                       .machine.n_threads = n_threads,
                                       .lmc = (uint8_t)config->lmc};
     planning->request.policy = policy_ref(policy_in_force(&rollout->subnet->policies));
+    planning->request.options = config->routes ? route_options_ref(config->routes) : NULL;
     planning->request.n_classes = lane_tables_classes(planning->request.policy);
 }
 
@@ -26,6 +27,7 @@ void planning_clear(Planning *planning)
 {
     g_free(planning->installed);
     g_clear_pointer(&planning->request.policy, policy_unref);
+    g_clear_pointer(&planning->request.options, route_options_unref);
     g_clear_error(&planning->error);
     g_clear_pointer(&planning->plan, plan_unref);
     g_clear_pointer(&planning->writes, g_array_unref);

@@ -91,9 +91,12 @@ static void start_soon(Scheduler *scheduler)
 static void want(Scheduler *scheduler, SweepOrder order)
 {
     SweepOrder *wanted = &scheduler->wanted;
-    *wanted = (SweepOrder){true, MAX(wanted->look, order.look), wanted->replans || order.replans,
+    *wanted = (SweepOrder){true,
+                           MAX(wanted->look, order.look),
+                           wanted->replans || order.replans,
                            wanted->afresh || order.afresh,
-                           wanted->rewrites_ports || order.rewrites_ports};
+                           wanted->rewrites_ports || order.rewrites_ports,
+                           MAX(wanted->most_moves, order.most_moves)};
     scheduler->is_wanted = true;
 }
 
@@ -200,7 +203,8 @@ static void log_outcome(Scheduler *scheduler, const SweepReport *report)
                  scheduler->n_setbacks);
     if (report->outcome != SWEEP_SUBNET_UP)
         return;
-    log_line(log, LEVEL_INFO, ROUTER_ENGINE " tables configured on all switches");
+    log_line(log, LEVEL_INFO, "%s tables configured on all switches",
+             engine_name(sweep_plan(scheduler->sweep)->routing->engine));
     log_line(log, LEVEL_MILESTONE, "SUBNET UP");
 }
 
@@ -231,6 +235,7 @@ static void on_sweep_ended(void *data, const SweepReport *report)
     scheduler->is_up = report->outcome == SWEEP_SUBNET_UP || report->outcome == SWEEP_QUIET;
     scheduler->n_setbacks = is_setback ? scheduler->n_setbacks + !report->is_undecided : 0;
     if (report->order.discovers) {
+        scheduler->n_rebalanced += report->n_rebalanced;
         scheduler->n_sweeps++;
         scheduler->last = *report;
     }

@@ -31,6 +31,7 @@ typedef struct {
     bool is_up; /* the fabric matches the plan */
     bool port_is_down;
     uint64_t n_sweeps;
+    size_t n_rebalanced; /* entries, since the rebalancer last looked */
     SweepReport last, last_change;
     GArray *listeners;
 } Scheduler;

@@ -223,6 +223,7 @@ static Step start_planning(Sweep *sweep)
     planning_init(&sweep->planning, &sweep->rollout, sweep->snap, sweep->parts.lids->map,
                   sweep->router);
     sweep->planning.request.afresh = sweep->report.order.afresh;
+    sweep->planning.request.most_moves = sweep->report.order.most_moves;
     sweep->planning.request.may_rebalance = !sweep->parts.hold->is_on;
     sweep->planning.request.ignore_shown_lids = sweep->parts.lids->is_renumbering;
     subnet->batch.n_pending++;
@@ -242,6 +243,7 @@ static Step publish(Sweep *sweep)
     g_clear_pointer(&sweep->plan, plan_unref);
     sweep->rollout.plan = sweep->plan = g_steal_pointer(&planning->plan);
     sweep->waves = (Waves){&sweep->rollout, planning->writes, 0};
+    sweep->report.n_rebalanced = sweep->plan->routing->n_rebalanced;
     sweep->report.n_blocks_changed = planning->writes->len;
     sa_publish(sweep->parts.sa, sweep->plan);
     port_setup_note_absent(&sweep->rollout);

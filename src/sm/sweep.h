@@ -11,6 +11,7 @@ typedef struct {
     bool replans; /* even if discovery finds no change */
     bool afresh;
     bool rewrites_ports; /* since the settings have changed */
+    size_t most_moves;   /* of entries, to take load off the busiest links */
 } SweepOrder;
 
 typedef enum {
@@ -30,7 +31,7 @@ typedef struct {
     bool is_undecided;  /* a setback that changed nothing: the election needs another look */
     Micros ended_at, phase_time[N_PHASES];
     uint64_t n_requests;
-    size_t n_blocks_changed;
+    size_t n_blocks_changed, n_rebalanced;
 } SweepReport;
 
 /* All borrowed. */

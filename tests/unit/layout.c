@@ -134,6 +134,80 @@ Layout *layout_any(uint32_t seed)
     return layout;
 }
 
+Layout *layout_torus(uint32_t seed, unsigned x, unsigned y, unsigned z, unsigned n_hosts)
+{
+    Layout *layout = layout_new(seed);
+    const unsigned sizes[] = {x, y, z}, strides[] = {y * z, z, 1};
+    g_autofree unsigned *switches = g_new0(unsigned, x *y *z);
+    add_row(layout, switches, x * y * z, n_hosts);
+    for (size_t axis = 0; axis < 3; axis++) {
+        for (unsigned i = 0; i < x * y * z; i++) {
+            unsigned at = i / strides[axis] % sizes[axis], next = (at + 1) % sizes[axis];
+            if (next || sizes[axis] > 2)
+                layout_join(layout, switches[i], switches[i + (next - at) * strides[axis]]);
+        }
+    }
+    return layout;
+}
+
+Layout *layout_dragonfly(uint32_t seed, unsigned group_size, unsigned n_global, unsigned n_hosts)
+{
+    Layout *layout = layout_new(seed);
+    unsigned n_groups = group_size * n_global + 1;
+    g_autofree unsigned *switches = g_new0(unsigned, n_groups *group_size);
+    add_row(layout, switches, n_groups * group_size, n_hosts);
+    for (unsigned i = 0; i < n_groups * group_size; i++)
+        for (unsigned j = i - i % group_size; j < i; j++)
+            layout_join(layout, switches[i], switches[j]);
+    for (unsigned b = 0; b < n_groups; b++)
+        for (unsigned a = 0; a < b; a++)
+            layout_join(layout, switches[a * group_size + (b - 1) / n_global],
+                        switches[b * group_size + a / n_global]);
+    return layout;
+}
+
+static void swap_two_ports(Layout *layout)
+{
+    LayoutLink *a = layout_draw_trunk(layout);
+    LayoutLink *b = layout_link(layout, layout_draw(layout, layout->links->len));
+    for (size_t ends = 0; ends < 4; ends++) {
+        unsigned *ours = &a->ports[ends / 2], *theirs = &b->ports[ends % 2], port = *ours;
+        if (a->nodes[ends / 2] == b->nodes[ends % 2]) {
+            *ours = *theirs;
+            *theirs = port;
+        }
+    }
+}
+
+Layout *layout_no_tree(uint32_t seed)
+{
+    unsigned size = seed / 3;
+    Layout *layout = seed % 3 == 0   ? layout_torus(seed, 3 + size % 5, 5, 1 + size % 2 * 2, 1)
+                     : seed % 3 == 1 ? layout_dragonfly(seed, 3 + size % 2, 1 + size / 2 % 2, 2)
+                                     : layout_torus(seed, 12 + size % 24, 1, 1, 2);
+    for (unsigned left = seed % 3 == 2 ? layout->nodes->len / 2 : 0; left-- > 0;)
+        layout_join(layout, draw_switch(layout), draw_switch(layout));
+    for (unsigned left = 20 * layout->links->len; left-- > 0;)
+        swap_two_ports(layout);
+    return layout;
+}
+
+void layout_mend(Layout *layout)
+{
+    for (size_t i = 0; i < layout->nodes->len; i++)
+        layout_node(layout, i)->is_off = false;
+    for (size_t i = 0; i < layout->links->len; i++) {
+        layout_link(layout, i)->is_cut = false;
+        layout_link(layout, i)->use = LINK_IN_USE;
+    }
+}
+
+void layout_set_vls(Layout *layout, uint8_t n_vls)
+{
+    for (size_t i = 0; i < layout->links->len; i++)
+        layout_link(layout, i)->n_vls = n_vls;
+}
+
 LayoutLink *layout_draw_trunk(Layout *layout)
 {
     for (;;) {
@@ -180,6 +254,7 @@ Snapshot *layout_snapshot(Layout *layout)
             port->peer = port_0[link->nodes[!end]] + link->ports[!end];
             port->use = (uint8_t)link->use;
             port->rate = link->rate;
+            port->n_vls = link->n_vls;
             port->mtu = MTU_CODE_4096;
         }
     }

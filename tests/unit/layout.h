@@ -8,6 +8,7 @@ typedef struct {
     bool is_cut;
     LinkUse use;
     LinkRate rate;
+    uint8_t n_vls; /* 0 for the usual 8 */
 } LayoutLink;
 
 typedef struct {
@@ -36,6 +37,16 @@ LayoutLink *layout_join(Layout *layout, unsigned a, unsigned b);
 Layout *layout_fat_tree(uint32_t seed, unsigned radix, unsigned n_pods);
 /* By the seed: a tree, directors or a random graph, with parallel, stray and slow links. */
 Layout *layout_any(uint32_t seed);
+
+/* Each switch is followed by its hosts, and z counts fastest. */
+Layout *layout_torus(uint32_t seed, unsigned x, unsigned y, unsigned z, unsigned n_hosts);
+Layout *layout_dragonfly(uint32_t seed, unsigned group_size, unsigned n_global, unsigned n_hosts);
+/* By the seed: a torus, a dragonfly or a random graph of even degree, cabled in no order. */
+Layout *layout_no_tree(uint32_t seed);
+
+/* Turns every node on, and every link. */
+void layout_mend(Layout *layout);
+void layout_set_vls(Layout *layout, uint8_t n_vls);
 
 static inline LayoutNode *layout_node(const Layout *layout, size_t index)
 {

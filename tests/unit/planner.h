@@ -4,6 +4,7 @@
 #include "unit/unit.h"
 
 #include "plan/plan.h"
+#include "unit/judge.h"
 #include "unit/layout.h"
 
 typedef struct {
@@ -19,8 +20,31 @@ static inline Planner planner_make(void)
     return (Planner){lid_map_new(), router_new(), .request.machine.n_threads = 1};
 }
 
+static inline void planner_set(Planner *planner, const RouteSettings *settings)
+{
+    g_autoptr(GError) error = NULL;
+    g_clear_pointer(&planner->request.options, route_options_unref);
+    if (!(planner->request.options = route_options_load(settings, &error)))
+        g_error("%s", error->message);
+}
+
+static inline Planner planner_with(const RouteSettings *settings)
+{
+    Planner planner = planner_make();
+    planner_set(&planner, settings);
+    return planner;
+}
+
+/* The switches keep their tables, and the ports their LIDs. */
+static inline void planner_restart(Planner *planner)
+{
+    router_free(planner->router);
+    planner->router = router_new();
+}
+
 static inline void planner_clear(Planner *planner)
 {
+    g_clear_pointer(&planner->request.options, route_options_unref);
     lid_map_free(planner->lids);
     router_free(planner->router);
     g_clear_pointer(&planner->plan, plan_unref);
@@ -58,10 +82,16 @@ static inline Lid planner_lid(const Planner *planner, const Layout *layout, size
                     snapshot_find_port(planner->plan->snap, source->guid + !source->is_switch));
 }
 
+static inline size_t count_differences(const Routing *a, const Routing *b)
+{
+    size_t count = 0;
+    for (size_t s = 0; s < a->n_switches; s++)
+        for (size_t lid = 0; lid < a->n_lids; lid++)
+            count += routing_row(a, s)[lid] != routing_row(b, s)[lid];
+    return count;
+}
+
 static inline bool same_tables(const Routing *a, const Routing *b)
 {
-    bool same = a->n_switches == b->n_switches && a->n_lids == b->n_lids;
-    for (size_t s = 0; same && s < a->n_switches; s++)
-        same = memcmp(routing_row(a, s), routing_row(b, s), a->n_lids) == 0;
-    return same;
+    return a->n_switches == b->n_switches && a->n_lids == b->n_lids && !count_differences(a, b);
 }

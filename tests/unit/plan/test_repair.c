@@ -42,29 +42,50 @@ static Switches before_the_writes(const Planner *planner)
     return switches;
 }
 
-/* Writes of one wave may land in any order. Returns how many of them closed a loop. */
-static unsigned replay(const Planner *planner, Layout *layout, bool in_waves)
+typedef enum { IN_WAVES, WITHOUT_DROPS, IN_ANY_ORDER } Manner;
+
+typedef struct {
+    unsigned n_forwarding, n_credit;
+} Loops;
+
+static bool has_credit_loop(const Switches *switches)
+{
+    const Routing *routing = switches->plan->routing;
+    g_autofree OldTable *tables = g_new0(OldTable, routing->n_switches + 1);
+    for (size_t s = 0; s < routing->n_switches; s++)
+        tables[s] = (OldTable){entry_at(switches, s, 0), routing->n_lids};
+    return judge_has_credit_loop(switches->plan, tables);
+}
+
+/* Writes of one wave may land in any order. Counts those that closed a forwarding loop, and of a
+ * few drawn at random, those after which there was a credit loop. */
+static Loops replay(const Planner *planner, Layout *layout, Manner manner, unsigned n_drawn)
 {
     g_autoptr(GArray) order = write_order_plan(planner->plan, planner->installed, 2);
     BlockWrite *writes = (BlockWrite *)order->data;
     Switches switches = before_the_writes(planner);
     g_autofree uint8_t *owned = switches.entries;
-    unsigned n_loops = 0;
+    Loops loops = {0};
     for (size_t i = 0, end = 0; i < order->len; i++) {
-        while (end < order->len && (!in_waves || writes[end].wave == writes[i].wave))
+        while (end < order->len && (manner == IN_ANY_ORDER || writes[end].wave == writes[i].wave))
             end++;
         BlockWrite *drawn = &writes[i + layout_draw(layout, end - i)], write = *drawn;
         *drawn = writes[i];
+        if (write.wave == WAVE_THAT_DROPS && manner != IN_WAVES)
+            continue;
         block_write_apply(&write, planner->plan,
                           entry_at(&switches, write.at, write.block * LFT_BLOCK_SIZE));
         for (size_t lane = 0; lane < LFT_BLOCK_SIZE; lane++)
-            n_loops += write.lanes >> lane & 1 &&
-                       goes_round(&switches, write.at, (Lid)(write.block * LFT_BLOCK_SIZE + lane));
+            loops.n_forwarding +=
+                write.lanes >> lane & 1 &&
+                goes_round(&switches, write.at, (Lid)(write.block * LFT_BLOCK_SIZE + lane));
+        loops.n_credit += write.wave != WAVE_THAT_DROPS &&
+                          layout_draw(layout, order->len) < n_drawn && has_credit_loop(&switches);
     }
     for (size_t s = 0; s < planner->plan->snap->n_switches; s++)
         assert_memory_equal(owned + s * planner->plan->routing->n_lids,
                             routing_row(planner->plan->routing, s), planner->installed[s].length);
-    return n_loops;
+    return loops;
 }
 
 static void assert_loads_match_the_tables(const Plan *plan)
@@ -102,16 +123,6 @@ static void break_or_mend_something(Layout *layout)
         trunk->is_cut = !trunk->is_cut;
 }
 
-static void mend_everything(Layout *layout)
-{
-    for (size_t i = 0; i < layout->nodes->len; i++)
-        layout_node(layout, i)->is_off = false;
-    for (size_t i = 0; i < layout->links->len; i++) {
-        layout_link(layout, i)->is_cut = false;
-        layout_link(layout, i)->use = LINK_IN_USE;
-    }
-}
-
 TEST(faults_and_mends_verify_never_loop_and_end_where_they_began)
 {
     unsigned n_loops_without_waves = 0;
@@ -121,13 +132,14 @@ TEST(faults_and_mends_verify_never_loop_and_end_where_they_began)
         planner_run(&planner, layout);
         g_autoptr(Plan) original = plan_ref(planner.plan);
         for (int step = 0; step <= 12; step++) {
-            (step < 12 ? break_or_mend_something : mend_everything)(layout);
+            (step < 12 ? break_or_mend_something : layout_mend)(layout);
             const Plan *plan = planner_run(&planner, layout);
             g_autoptr(Proof) proof =
                 routing_verify(plan->routing, plan->snap, plan->addresses, NULL, 1, NULL);
             assert_non_null(proof);
-            assert_int_equal(replay(&planner, layout, true), 0);
-            n_loops_without_waves += replay(&planner, layout, false);
+            Loops loops = replay(&planner, layout, IN_WAVES, 1);
+            assert_int_equal(loops.n_forwarding + loops.n_credit, 0);
+            n_loops_without_waves += replay(&planner, layout, IN_ANY_ORDER, 0).n_forwarding;
             assert_loads_match_the_tables(plan);
         }
         if (!same_tables(planner.plan->routing, original->routing))
@@ -137,30 +149,46 @@ TEST(faults_and_mends_verify_never_loop_and_end_where_they_began)
     assert_true(n_loops_without_waves > 0);
 }
 
-static bool is_whole(const Plan *old, const Snapshot *now, NodeId s, Lid lid)
+TEST(a_change_of_engine_passes_through_no_credit_loop)
 {
-    for (const Port *out; s != old->routing->exits[lid].at; s = port_peer(old->snap, out)->node) {
-        out = plan_next_port(old, s, lid);
-        if (now->ports[out - old->snap->ports].peer == NO_ID)
-            return false;
-    }
-    return true;
-}
-
-/* From the leaves, by walking both plans together. */
-static void assert_only_broken_routes_moved(const Plan *old, const Plan *new)
-{
-    for (Lid source = 1; source <= old->addresses->top; source++) {
-        for (Lid lid = 1; lid <= old->addresses->top && old->routing->exits[source].port; lid++) {
-            NodeId s = old->routing->exits[source].at;
-            if (!old->routing->exits[lid].port || !is_whole(old, new->snap, s, lid))
+    static const char *const engines[] = {"tree", "graph", "dor", "tree"};
+    unsigned n_loops_without_drops = 0;
+    for (uint32_t seed = 0; seed < 12; seed++) {
+        g_autoptr(Layout) layout = layout_no_tree(seed);
+        layout_set_vls(layout, seed % 2 ? 1 : 2);
+        g_auto(Planner) planner = planner_make();
+        for (size_t i = 0; i < G_N_ELEMENTS(engines); i++) {
+            planner_set(&planner, &(RouteSettings){.routing_engine = engines[i]});
+            planner_run(&planner, layout);
+            if (i == 0)
                 continue;
-            for (; s != old->routing->exits[lid].at;
-                 s = port_peer(old->snap, plan_next_port(old, s, lid))->node)
-                assert_int_equal(routing_row(new->routing, s)[lid],
-                                 routing_row(old->routing, s)[lid]);
+            Loops loops = replay(&planner, layout, IN_WAVES, 6);
+            assert_int_equal(loops.n_forwarding + loops.n_credit, 0);
+            n_loops_without_drops += replay(&planner, layout, WITHOUT_DROPS, 2).n_credit;
         }
     }
+    assert_true(n_loops_without_drops > 10);
+}
+
+TEST(a_lost_trunks_routes_do_not_all_fall_on_its_twin)
+{
+    g_autoptr(Layout) layout = layout_new(9);
+    unsigned leaves[6];
+    for (size_t i = 0; i < G_N_ELEMENTS(leaves); i++)
+        leaves[i] = layout_add_switch(layout, 8);
+    for (int spines = 0; spines < 4; spines++)
+        for (unsigned spine = layout_add_switch(layout, 0), i = 0; i < 2 * G_N_ELEMENTS(leaves);
+             i++)
+            layout_join(layout, leaves[i / 2], spine);
+    g_auto(Planner) planner = planner_make();
+    planner_run(&planner, layout);
+    g_autoptr(Plan) original = plan_ref(planner.plan);
+    layout_draw_trunk(layout)->is_cut = true;
+    assert_in_range(planner_run(&planner, layout)->routing->busiest_link, 40, 56);
+    assert_int_equal(judge_needless_moves(original, planner.plan), 0);
+    assert_true(same_tables(planner_run(&planner, layout)->routing, planner.previous->routing));
+    layout_mend(layout);
+    assert_true(same_tables(planner_run(&planner, layout)->routing, original->routing));
 }
 
 TEST(any_one_lost_trunk_moves_only_broken_routes_and_spreads_them)
@@ -173,7 +201,7 @@ TEST(any_one_lost_trunk_moves_only_broken_routes_and_spreads_them)
             continue;
         layout_link(layout, i)->is_cut = true;
         const Plan *plan = planner_run(&planner, layout);
-        assert_only_broken_routes_moved(planner.previous, plan);
+        assert_int_equal(judge_needless_moves(planner.previous, plan), 0);
         assert_in_range(plan->routing->busiest_link, busiest, busiest * 3 / 2);
         layout_link(layout, i)->is_cut = false;
         planner_run(&planner, layout);
@@ -227,7 +255,7 @@ TEST(spines_that_are_powered_on_late_are_used_unless_that_is_forbidden)
         for (size_t core = 0; core < 16; core++)
             layout_node(layout, core)->is_off = core % 4 != 0;
         uint64_t crowded = planner_run(&planner, layout)->routing->busiest_link;
-        mend_everything(layout);
+        layout_mend(layout);
         assert_int_equal(planner_run(&planner, layout)->routing->busiest_link,
                          may_rebalance ? 60 : crowded);
     }
@@ -250,6 +278,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_and_mends_verify_never_loop_and_end_where_they_began),
+        cmocka_unit_test(a_change_of_engine_passes_through_no_credit_loop),
+        cmocka_unit_test(a_lost_trunks_routes_do_not_all_fall_on_its_twin),
         cmocka_unit_test(any_one_lost_trunk_moves_only_broken_routes_and_spreads_them),
         cmocka_unit_test(a_host_that_goes_and_comes_back_moves_nothing),
         cmocka_unit_test(hosts_that_boot_one_by_one_end_up_balanced),

@@ -8,29 +8,13 @@ static Layout *damaged_layout(uint32_t seed)
     return layout;
 }
 
-static void assert_delivered(const Plan *plan, NodeId from, Lid lid)
-{
-    const Port *exit = port_exit(plan->snap, plan_port(plan, lid));
-    for (size_t hops = 0; from != exit->node; hops++) {
-        const Port *out = plan_next_port(plan, from, lid);
-        assert_true(out && port_carries(out) && port_is_trunk(plan->snap, out) &&
-                    hops < plan->snap->n_switches);
-        from = port_peer(plan->snap, out)->node;
-    }
-    assert_ptr_equal(plan_next_port(plan, from, lid), exit);
-}
-
 TEST(any_fabric_gets_verified_routes_from_every_switch_to_every_lid)
 {
     for (uint32_t seed = 0; seed < 600; seed++) {
         g_autoptr(Layout) layout = damaged_layout(seed);
-        g_auto(Planner) planner = planner_make();
+        g_auto(Planner) planner = planner_with(&(RouteSettings){.routing_engine = "tree"});
         planner.request.lmc = seed % 7 == 0;
-        const Plan *plan = planner_run(&planner, layout);
-        for (NodeId s = 0; s < plan->snap->n_switches; s++)
-            for (Lid lid = 1; lid <= plan->addresses->top; lid++)
-                if (plan_port(plan, lid) && node_is_served(plan->snap, &plan->snap->nodes[s]))
-                    assert_delivered(plan, s, lid);
+        assert_true(judge_delivers_everything(planner_run(&planner, layout)));
     }
 }
 
@@ -60,6 +44,7 @@ TEST(a_whole_fat_tree_is_balanced_to_the_bound)
         const Routing *routing = planner_run(&planner, layout)->routing;
         assert_int_equal(routing->n_levels, 3);
         assert_int_equal(routing->busiest_link, n_hosts - on_a_leaf);
+        assert_int_equal(judge_worst_shift(planner.plan), 1);
     }
 }
 
@@ -75,25 +60,31 @@ TEST(a_host_on_every_switch_does_not_hide_the_levels)
 
 TEST(the_lids_of_one_port_take_different_ways)
 {
-    g_autoptr(Layout) layout = layout_fat_tree(2, 8, 3);
-    g_auto(Planner) planner = planner_make();
-    planner.request.lmc = 2;
-    const Plan *plan = planner_run(&planner, layout);
-    NodeId leaf = port_peer(plan->snap, &plan->snap->ports[plan->snap->own_port])->node;
-    Lid far = planner_lid(&planner, layout, layout->nodes->len - 1);
-    for (Lid a = far; a < far + 4; a++)
-        for (Lid b = far; b < a; b++)
-            assert_ptr_not_equal(plan_next_port(plan, leaf, a), plan_next_port(plan, leaf, b));
+    for (int is_graph = 0; is_graph < 2; is_graph++) {
+        g_autoptr(Layout) layout = layout_fat_tree(2, 8, 3);
+        g_auto(Planner) planner =
+            planner_with(&(RouteSettings){.routing_engine = is_graph ? "graph" : "tree"});
+        planner.request.lmc = 2;
+        const Plan *plan = planner_run(&planner, layout);
+        NodeId leaf = port_peer(plan->snap, &plan->snap->ports[plan->snap->own_port])->node;
+        Lid far = planner_lid(&planner, layout, layout->nodes->len - 1);
+        for (Lid a = far; a < far + 4; a++)
+            for (Lid b = far; b < a; b++)
+                assert_ptr_not_equal(plan_next_port(plan, leaf, a), plan_next_port(plan, leaf, b));
+    }
 }
 
 TEST(a_slow_trunk_gets_a_share_by_its_rate)
 {
-    g_autoptr(Layout) layout = layout_new(3);
-    unsigned a = layout_add_switch(layout, 20), b = layout_add_switch(layout, 20);
-    layout_join(layout, a, b);
-    layout_join(layout, a, b)->rate.lanes = 1;
-    g_auto(Planner) planner = planner_make();
-    assert_int_equal(planner_run(&planner, layout)->routing->busiest_link, 20 * 16);
+    for (int is_graph = 0; is_graph < 2; is_graph++) {
+        g_autoptr(Layout) layout = layout_new(3);
+        unsigned a = layout_add_switch(layout, 20), b = layout_add_switch(layout, 20);
+        layout_join(layout, a, b);
+        layout_join(layout, a, b)->rate.lanes = 1;
+        g_auto(Planner) planner =
+            planner_with(&(RouteSettings){.routing_engine = is_graph ? "graph" : "tree"});
+        assert_int_equal(planner_run(&planner, layout)->routing->busiest_link, 20 * 16);
+    }
 }
 
 int main(void)

@@ -5,6 +5,7 @@
 static Routing *copy_of(const Routing *routing)
 {
     Routing *copy = routing_new(routing->n_switches, (Lid)(routing->n_lids - 1));
+    copy->lanes = routing->lanes;
     memcpy(copy->exits, routing->exits, routing->n_lids * sizeof(Exit));
     memcpy(copy->tree_port, routing->tree_port, routing->n_switches);
     for (size_t s = 0; s < routing->n_switches; s++)
