@@ -77,12 +77,11 @@ static bool has_torus_file(const RouteSettings *settings)
                                       g_file_test(settings->torus_config, G_FILE_TEST_EXISTS));
 }
 
-/* The first name whose file is given. With none, the first name's lack is the error. */
-static int choose_engine(const RouteSettings *settings, GError **error)
+/* The first name whose file is given. */
+static int choose_engine(const RouteSettings *settings, GPtrArray *warnings)
 {
     g_auto(GStrv) words =
         g_strsplit_set(settings->routing_engine ? settings->routing_engine : "", ", ", -1);
-    int lacking = -1;
     for (char **word = words; *word; word++) {
         if (!**word || g_ascii_strcasecmp(*word, "no_fallback") == 0)
             continue;
@@ -90,14 +89,12 @@ static int choose_engine(const RouteSettings *settings, GError **error)
         if (engines[row].need == NEEDS_NOTHING ||
             (engines[row].need == NEEDS_TORUS ? has_torus_file(settings) : !!settings->lfts_file))
             return row;
-        lacking = lacking < 0 ? row : lacking;
+        g_ptr_array_add(
+            warnings, g_strdup_printf(
+                          "The %s engine is passed over, since %s names no file", engines[row].name,
+                          engines[row].need == NEEDS_TORUS ? "torus_config" : "lfts_file"));
     }
-    if (lacking < 0)
-        return ENGINE_AUTO;
-    error_set(error, ERR_INVALID, "the %s engine needs a file; name it in %s",
-              engines[lacking].name,
-              engines[lacking].need == NEEDS_TORUS ? "torus_config" : "lfts_file");
-    return -1;
+    return ENGINE_AUTO;
 }
 
 static bool read_list(GuidList **list, const char *path, unsigned n_numbers, GChecksum *sum,
@@ -117,7 +114,13 @@ static bool read_list(GuidList **list, const char *path, unsigned n_numbers, GCh
 static bool read_lists(RouteOptions *options, const RouteSettings *settings, GChecksum *sum,
                        GError **error)
 {
-    return read_list(&options->roots, settings->root_guid_file, 0, sum, error) &&
+    /* NVIDIA's packages name a list of roots whether or not there is one. */
+    const char *roots = settings->root_guid_file;
+    if (roots && !g_file_test(roots, G_FILE_TEST_EXISTS))
+        g_ptr_array_add(options->warnings,
+                        g_strdup_printf("There is no %s, so the roots are found from the cables",
+                                        g_steal_pointer(&roots)));
+    return read_list(&options->roots, roots, 0, sum, error) &&
            read_list(&options->compute, settings->cn_guid_file, 0, sum, error) &&
            read_list(&options->io, settings->io_guid_file, 0, sum, error) &&
            read_list(&options->order, settings->guid_routing_order_file, 0, sum, error) &&
@@ -139,10 +142,11 @@ RouteOptions *route_options_load(const RouteSettings *settings, GError **error)
 {
     if (settings->routing_engine && !engine_names_check(settings->routing_engine, error))
         return NULL;
-    int row = choose_engine(settings, error);
     g_autoptr(RouteOptions) options = g_atomic_rc_box_new0(RouteOptions);
     g_autoptr(GChecksum) sum = g_checksum_new(G_CHECKSUM_SHA256);
-    if (row < 0 || !read_lists(options, settings, sum, error))
+    options->warnings = g_ptr_array_new_with_free_func(g_free);
+    int row = choose_engine(settings, options->warnings);
+    if (!read_lists(options, settings, sum, error))
         return NULL;
     options->engine = engines[row].engine;
     if (row > ENGINE_FILE)
@@ -174,6 +178,7 @@ static void options_clear(void *data)
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_clear_pointer(&lists[i], guid_list_free);
     g_clear_pointer(&options->tables, lft_dump_free);
+    g_ptr_array_unref(options->warnings);
     g_free(options->torus);
     g_free(options->reason);
     g_free(options->fingerprint);

@@ -27,7 +27,8 @@ typedef struct {
     GuidList *roots, *compute, *io, *order, *hop_weights, *port_order; /* any may be NULL */
     TorusFile *torus; /* without one, the grid engine routes by the order of ports */
     LftDump *tables;
-    char *fingerprint; /* differs if anything above does */
+    GPtrArray *warnings; /* of text */
+    char *fingerprint;   /* differs if anything above does */
 } RouteOptions;
 
 /* The caller owns the result; NULL means *error names the file, the line and the cause. */

@@ -39,8 +39,9 @@ static bool load_policy(LoadedConfig *loaded, GError **error)
            policy_check_none_vanished(config, sm_state_folder(), config->guid, error);
 }
 
-static bool load_routes(SmConfig *config, GError **error)
+static bool load_routes(LoadedConfig *loaded, GError **error)
 {
+    SmConfig *config = loaded->config;
     const char *usual_torus = options_find(&sm_options, "torus_config")->preset;
     RouteSettings settings = {config->routing_engine,
                               config->root_guid_file,
@@ -52,7 +53,11 @@ static bool load_routes(SmConfig *config, GError **error)
                               config->lfts_file,
                               config->torus_config,
                               g_strcmp0(config->torus_config, usual_torus) == 0};
-    return (config->routes = route_options_load(&settings, error)) != NULL;
+    if (!(config->routes = route_options_load(&settings, error)))
+        return false;
+    g_ptr_array_extend(loaded->warnings, config->routes->warnings, (GCopyFunc)(void *)g_strdup,
+                       NULL);
+    return true;
 }
 
 static bool is_overtaken(const Flag *flag, const SmConfig *earlier, const SmConfig *from_file)
@@ -85,7 +90,7 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
             g_array_append_val(loaded->flags, g_array_index(flags, Flag, i));
     loaded->config = options_copy(&sm_options, loaded->from_file);
     if (!flags_apply(loaded->flags, loaded->config, error) || !load_policy(loaded, error) ||
-        !load_routes(loaded->config, error))
+        !load_routes(loaded, error))
         return NULL;
 
     const char *names = loaded->config->node_name_map_name;

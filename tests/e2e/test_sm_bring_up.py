@@ -17,7 +17,7 @@ REAL_FABRICS = ["avakas.topo", "janus.topo", "lab-loopback.topo", "lab-small.top
 def come_up_and_heal(fabric):
     sm = Manager(fabric)
     sm.wait_up(300)
-    assert "tree tables configured on all switches" in sm.log
+    assert re.search("(tree|graph) tables configured on all switches", sm.log)
     assert fabric.check()["sound"]
     switch, port = fabric.trunks()[len(fabric.trunks()) // 2]
     fabric.console(f'Unlink "{switch}"[{port}]')

@@ -58,6 +58,7 @@ def test_every_command_answers_in_text_and_json(ibsim):
         "lidbalance sw0001": "3 to 3", "dump_portguid node0000[12]": "0x0002c9030000000d",
         "links": "no problem", "errors": "0 of 16", "top 1": "Gb/s", "path 1 2": "port 1",
         "events": "MASTER", "perfmgr": "disabled", "pm sweep": "32 ports",
+        "rebalance": "0 entries moved",
         "admit all": "0 links", "drain": "Nothing", "undrain all": "everything", "quit": ""}
     for line, text in expected.items():
         result = sm.command(*line.split())

@@ -2,7 +2,7 @@
 add_compile_options(-fno-sanitize=all)
 add_link_options(-fno-sanitize=all)
 
-tacet_helper(check-routes "check_routes.c;read_back.c" PkgConfig::GLIB ibnetdisc ibmad)
+tacet_helper(check-routes "check_routes.c;lane_check.c;read_back.c" PkgConfig::GLIB ibnetdisc ibmad)
 tacet_helper(ask-sa ask_sa.c PkgConfig::GLIB PkgConfig::UMAD)
 
 add_library(count-requests SHARED count_requests.c)

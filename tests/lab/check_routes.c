@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "lab/read_back.h"
+#include "lab/lane_check.h"
 
 enum { MAX_HOPS = 64, PATTERNS = 200 };
 
@@ -163,7 +163,10 @@ int main(int argc, char **argv)
         for (int other = 0; other < seen.n_others; other++)
             judge_route(s, seen.others[other], 0);
     }
-    bool credit_loop = has_credit_loop();
+    bool needs_lanes = has_credit_loop();
+    bool needs_sls = needs_lanes && lanes_have_credit_loop(&seen, false);
+    bool credit_loop = needs_sls && lanes_have_credit_loop(&seen, true);
+    printf("\"needs\": \"%s\", ", needs_sls ? "service levels" : needs_lanes ? "lanes" : "nothing");
     printf("\"hosts\": %d, \"switches\": %d, \"inactive_ports\": %d, \"bad_lids\": %d, "
            "\"lost_pairs\": %ld, \"lost_management\": %ld, \"credit_loop\": %s, "
            "\"busiest_link\": %ld, \"bandwidth\": %.4f}\n",

@@ -43,10 +43,11 @@ TEST(the_first_name_that_can_be_served_wins)
             route_options_load(&(RouteSettings){.routing_engine = cases[i].names}, NULL);
         assert_int_equal(options->engine, cases[i].engine);
     }
-    g_autoptr(GError) error = NULL;
-    assert_null(
-        route_options_load(&(RouteSettings){.routing_engine = "torus-2QoS,no_fallback"}, &error));
-    assert_error(error, "name it in torus_config");
+    g_autoptr(RouteOptions) lacking = route_options_load(
+        &(RouteSettings){"torus-2QoS,no_fallback", .root_guid_file = "/no/roots"}, NULL);
+    assert_int_equal(lacking->engine, ENGINE_AUTO);
+    assert_contains((char *)lacking->warnings->pdata[0], "torus_config names no file");
+    assert_contains((char *)lacking->warnings->pdata[1], "There is no /no/roots");
 }
 
 TEST(a_bad_file_is_refused_with_its_line)
