@@ -142,26 +142,14 @@ def test_the_stock_tools_get_paths_and_sminfo(ibsim):
     assert "To ca" in fabric.run("ibtracert", 1, 8).stdout
 
 
-def join_broadcast_group(fabric, host, asked_by=None):
-    """As IPoIB does. Hosts go by their number in a generated fabric; returns this one's LID."""
-    guid = 0x0002C90300000005 + 4 * host
-    header = "010302020000000000000000000000010038000000000000" + "00" * 24 + f"{0x10083:016x}"
-    record = ("ff12401bffff000000000000ffffffff" + f"fe80000000000000{guid:016x}" + "00" * 8
-              + "ffff" + "00" * 6 + "01")
-    reply = fabric.run(fabric.build / "helpers/ask-sa", 1, header + record,
-                       host=fabric.name(f"node{asked_by or host:05} HCA-1")).stdout
-    assert reply[6:12] == "810000" and reply[176:188] == "00000b1bc000"
-    return host + 1
-
-
 def test_with_sweeping_off_a_dead_switch_does_not_stop_other_joins(ibsim):
     fabric = ibsim("tree2 4")
     sm = Manager(fabric).up()
     sm.ask("sweep", "off")
     fabric.console(f'Error "{fabric.name("sw0003")}" 100')
-    join_broadcast_group(fabric, 7, asked_by=1)
+    fabric.join_broadcast_group(7, asked_by=1)
     wait_for("the failure", lambda: sm.ask("status")["requests"]["unanswered"])
-    lids = [join_broadcast_group(fabric, host) for host in (2, 4)]
+    lids = [fabric.join_broadcast_group(host) for host in (2, 4)]
     wait_for("the tree", lambda: "To ca" in fabric.run("ibtracert", "-m", "0xc000", *lids).stdout)
 
 
@@ -169,7 +157,7 @@ def test_with_sweeping_off_a_dead_switch_does_not_stop_other_joins(ibsim):
 def test_joining_the_broadcast_group_builds_a_tree_that_survives_a_fault(ibsim):
     fabric = ibsim("tree2 4")
     sm = Manager(fabric).up()
-    lids = [join_broadcast_group(fabric, host) for host in (1, 7)]
+    lids = [fabric.join_broadcast_group(host) for host in (1, 7)]
 
     def trace():
         return fabric.run("ibtracert", "-m", "0xc000", *lids).stdout

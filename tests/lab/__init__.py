@@ -151,6 +151,18 @@ class Fabric(ExitStack):
         return [self.build / "helpers/path-client", sm_lid[0], count, per_second,
                 *(f"0x{guid}" for guid in guids)]
 
+    def join_broadcast_group(self, host: int, asked_by: int = 0, leaves: bool = False) -> int:
+        """As IPoIB does. Hosts go by their number in a generated fabric; returns this one's LID."""
+        guid = 0x0002C90300000005 + 4 * host
+        method, answer, mask = ("15", "95", 0x10003) if leaves else ("02", "81", 0x10083)
+        header = f"010302{method}{1:024x}0038" + "00" * 30 + f"{mask:016x}"
+        record = ("ff12401bffff000000000000ffffffff" + f"fe80000000000000{guid:016x}" + "00" * 8
+                  + "ffff" + "00" * 6 + "01")
+        reply = self.run(self.build / "helpers/ask-sa", 1, header + record,
+                         host=self.name(f"node{asked_by or host:05} HCA-1")).stdout
+        assert reply[6:12] == f"{answer}0000" and reply[176:188] == "00000b1bc000", reply
+        return host + 1
+
     def links(self) -> list[tuple[End, End]]:
         """Each link twice, once from each end."""
         end = r"(CA|SW|RT) +(\d+) +(\d+) (0x\w+)"
