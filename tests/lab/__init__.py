@@ -273,13 +273,6 @@ class Manager:
         """Until it has seen and dealt with all that has happened, whether or not a trap came."""
         self.ask("resweep", "light")
 
-    def wait_until_quiet(self, seconds: float) -> None:
-        def is_quiet() -> bool:
-            cpu, requests = self.cpu(), self.counts().requests
-            time.sleep(0.3)
-            return self.cpu() - cpu < 0.01 and self.counts().requests == requests
-        wait_for("a quiet manager", is_quiet, seconds)
-
     def stop(self) -> int:
         self.process.terminate()
         return self.process.wait(30)
