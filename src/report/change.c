@@ -9,7 +9,7 @@ typedef struct {
     Change *change;
     const Plan *before, *after;
     Graph graph;              /* the later fabric's */
-    Trace column;             /* the earlier tables on it */
+    Trace trace;              /* the earlier tables on it */
     const uint8_t **old_rows; /* by later switch; NULL for a new one */
     bool *has_moved;          /* by switch, in one column */
 } Comparer;
@@ -63,19 +63,19 @@ static void compare_end_ports(Change *change, const Plan *before, const Plan *af
 
 static void compare_routes(Comparer *comparer, size_t lid)
 {
-    const Trace *column = &comparer->column;
+    const Column *column = &comparer->trace.column;
     const Graph *graph = &comparer->graph;
     const Routing *routing = comparer->after->routing;
-    trace_follow(&comparer->column, lid, routing->exits[lid]);
-    for (size_t i = 0; i < column->n_delivering; i++) {
+    trace_follow(&comparer->trace, lid, routing->exits[lid]);
+    for (size_t i = 0; i < column->n_settled; i++) {
         size_t s = column->order[i];
         comparer->has_moved[s] = routing_row(routing, s)[lid] != comparer->old_rows[s][lid] ||
-                                 (i && comparer->has_moved[graph->peer[column->channel[s]]]);
+                                 (i && comparer->has_moved[graph->peer[column->out[s]]]);
     }
     for (size_t s = 0; s < graph->n_switches; s++) {
         if (!graph->hosts[s] || !comparer->old_rows[s])
             continue;
-        if (column->hops[s] == HOPS_LOST)
+        if (column->depth[s] == UNREACHED)
             comparer->change->forced_moves++;
         else
             comparer->change->needless_moves += comparer->has_moved[s];
@@ -91,7 +91,7 @@ static void compare_block(Comparer *comparer, size_t first)
         kept |= (uint64_t)(was && is && was->guid == is->guid) << lane;
     }
     for (size_t s = 0; kept && s < comparer->graph.n_switches; s++) {
-        uint8_t *old = comparer->column.entries[s];
+        uint8_t *old = comparer->trace.entries[s];
         if (!comparer->old_rows[s]) {
             memset(old, LFT_DROP, LFT_BLOCK_SIZE);
             continue;
@@ -121,10 +121,10 @@ static void compare_tables(Change *change, const Plan *before, const Plan *after
     }
     Comparer comparer = {change, before, after, .old_rows = old_rows, .has_moved = has_moved};
     graph_init(&comparer.graph, snap, after->routing);
-    trace_init(&comparer.column, &comparer.graph);
+    trace_init(&comparer.trace, &comparer.graph);
     for (size_t first = 0; first < after->routing->n_lids; first += LFT_BLOCK_SIZE)
         compare_block(&comparer, first);
-    trace_clear(&comparer.column);
+    trace_clear(&comparer.trace);
     graph_clear(&comparer.graph);
 }
 

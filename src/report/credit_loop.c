@@ -18,7 +18,7 @@ typedef struct {
     const Plan *plan;
     const LoopTraffic *traffic;
     Graph graph;
-    Trace column;
+    Trace trace;
     size_t *first_turn; /* by channel; one more marks the end */
     Turn *turns[N_SERVICE_LEVELS];
     uint16_t *first_vls[N_SERVICE_LEVELS]; /* by channel: those of the switch's own packets and its
@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     uint32_t buffer;
     Lid lid;
-} Wait;
+} Awaited;
 
 /* As a set, which is empty if the packet is dropped. */
 static uint16_t vl_between(const Finder *finder, PortId in, PortId out, unsigned sl)
@@ -64,18 +64,20 @@ static uint16_t sls_from(const Finder *finder, size_t s, size_t lid)
 
 static void add_turns(Finder *finder, size_t lid, unsigned sl)
 {
-    const Trace *column = &finder->column;
+    const Column *column = &finder->trace.column;
     const Graph *graph = &finder->graph;
     if (!finder->turns[sl])
         begin_sl(finder, sl);
-    for (size_t s = 0; s < graph->n_switches; s++)
+    for (size_t i = 1; i < column->n_settled; i++) {
+        size_t s = column->order[i];
         finder->vls[s] =
-            sls_from(finder, s, lid) >> sl & 1 ? finder->first_vls[sl][column->channel[s]] : 0;
-    for (size_t i = column->n_delivering; i-- > 1;) {
-        size_t s = column->order[i], next = graph->peer[column->channel[s]];
-        if (!finder->vls[s] || column->hops[s] < 2)
+            sls_from(finder, s, lid) >> sl & 1 ? finder->first_vls[sl][column->out[s]] : 0;
+    }
+    for (size_t i = column->n_settled; i-- > 1;) {
+        size_t s = column->order[i], next = graph->peer[column->out[s]];
+        if (!finder->vls[s] || column->depth[s] < 2)
             continue;
-        PortId channel = column->channel[s], onward = column->channel[next];
+        PortId channel = column->out[s], onward = column->out[next];
         Turn *turn = &finder->turns[sl][finder->first_turn[channel] + onward - graph->first[next]];
         if (finder->vls[s] & ~turn->vls)
             *turn = (Turn){turn->vls | finder->vls[s], (Lid)lid};
@@ -88,11 +90,11 @@ static void add_every_turn(Finder *finder)
     const Routing *routing = finder->plan->routing;
     for (size_t lid = 0; lid < routing->n_lids; lid++) {
         if (lid % LFT_BLOCK_SIZE == 0)
-            routing_gather(routing, lid / LFT_BLOCK_SIZE, finder->column.entries);
-        if (!plan_port(finder->plan, (Lid)lid) ||
+            routing_gather(routing, lid / LFT_BLOCK_SIZE, finder->trace.entries);
+        if (routing->exits[lid].at == NO_SWITCH ||
             (routing->exits[lid].port == 0 && !finder->traffic->with_switches))
             continue;
-        trace_follow(&finder->column, lid, routing->exits[lid]);
+        trace_follow(&finder->trace, lid, routing->exits[lid]);
         unsigned sls = 1U << finder->traffic->sl;
         for (size_t s = 0; finder->traffic->path_sls && s < routing->n_switches; s++)
             sls |= sls_from(finder, s, lid);
@@ -103,7 +105,7 @@ static void add_every_turn(Finder *finder)
 
 enum { MOST_WAITS = N_SERVICE_LEVELS * (MAX_PORT_NUMBER + 1) };
 
-static size_t list_waits(const Finder *finder, uint32_t buffer, Wait *waits)
+static size_t list_waits(const Finder *finder, uint32_t buffer, Awaited *waits)
 {
     const Graph *graph = &finder->graph;
     PortId channel = buffer / N_VLS;
@@ -117,7 +119,7 @@ static size_t list_waits(const Finder *finder, uint32_t buffer, Wait *waits)
                               ? vl_between(finder, channel_reverse(graph, channel), onward, sl)
                               : 0;
             if (vl)
-                waits[count++] = (Wait){onward * N_VLS + (uint32_t)__builtin_ctz(vl), turn.lid};
+                waits[count++] = (Awaited){onward * N_VLS + (uint32_t)__builtin_ctz(vl), turn.lid};
         }
     }
     return count;
@@ -129,7 +131,7 @@ static uint32_t *count_waiters(const Finder *finder, uint32_t n_buffers)
 {
     uint32_t *n_waiters = g_new0(uint32_t, n_buffers + 1), n_free = 0;
     g_autofree uint32_t *free_ones = g_new(uint32_t, n_buffers + 1);
-    Wait waits[MOST_WAITS];
+    Awaited waits[MOST_WAITS];
     for (uint32_t buffer = 0; buffer < n_buffers; buffer++)
         for (size_t n = list_waits(finder, buffer, waits); n-- > 0;)
             n_waiters[waits[n].buffer]++;
@@ -144,17 +146,17 @@ static uint32_t *count_waiters(const Finder *finder, uint32_t n_buffers)
 }
 
 /* Searches breadth first for the way back to `start`, and puts it in `loop` if that is shorter. */
-static void close_loop(const Finder *finder, uint32_t start, Wait *came_by, uint32_t *queue,
+static void close_loop(const Finder *finder, uint32_t start, Awaited *came_by, uint32_t *queue,
                        GArray *loop)
 {
-    Wait waits[MOST_WAITS];
+    Awaited waits[MOST_WAITS];
     size_t n_queued = 0;
     queue[n_queued++] = start;
     for (size_t i = 0; i < n_queued && came_by[start].lid == LID_NONE; i++) {
         for (size_t n = list_waits(finder, queue[i], waits); n-- > 0;) {
             if (came_by[waits[n].buffer].lid != LID_NONE)
                 continue;
-            came_by[waits[n].buffer] = (Wait){queue[i], waits[n].lid};
+            came_by[waits[n].buffer] = (Awaited){queue[i], waits[n].lid};
             queue[n_queued++] = waits[n].buffer;
         }
     }
@@ -177,7 +179,7 @@ static GArray *find_short_loop(const Finder *finder)
     g_autofree uint32_t *n_waiters = count_waiters(finder, n_buffers);
     g_autofree uint32_t *waiter = g_new0(uint32_t, n_buffers + 1);
     g_autofree uint32_t *left = g_new(uint32_t, n_buffers + 1);
-    Wait waits[MOST_WAITS];
+    Awaited waits[MOST_WAITS];
     size_t n_left = 0;
     for (uint32_t buffer = 0; buffer < n_buffers; buffer++) {
         if (!n_waiters[buffer])
@@ -188,7 +190,7 @@ static GArray *find_short_loop(const Finder *finder)
     }
 
     GArray *loop = g_array_new(FALSE, FALSE, sizeof(LoopStep));
-    g_autofree Wait *came_by = g_new0(Wait, n_buffers + 1);
+    g_autofree Awaited *came_by = g_new0(Awaited, n_buffers + 1);
     g_autofree uint32_t *queue = g_new(uint32_t, n_buffers + 1);
     for (size_t i = 0; i < MIN(n_left, MOST_STARTS); i++) {
         uint32_t start = left[i * n_left / MIN(n_left, MOST_STARTS)];
@@ -204,7 +206,7 @@ GArray *credit_loop_find(const Plan *plan, const LoopTraffic *traffic)
     Finder finder = {.plan = plan, .traffic = traffic};
     const Graph *graph = &finder.graph;
     graph_init(&finder.graph, plan->snap, plan->routing);
-    trace_init(&finder.column, graph);
+    trace_init(&finder.trace, graph);
     g_autofree uint16_t *vls = finder.vls = g_new(uint16_t, graph->n_switches + 1);
     g_autofree size_t *first_turn = finder.first_turn = g_new0(size_t, graph->n_channels + 1);
     for (PortId channel = 0; channel < graph->n_channels; channel++) {
@@ -218,7 +220,7 @@ GArray *credit_loop_find(const Plan *plan, const LoopTraffic *traffic)
         g_free(finder.turns[sl]);
         g_free(finder.first_vls[sl]);
     }
-    trace_clear(&finder.column);
+    trace_clear(&finder.trace);
     graph_clear(&finder.graph);
     return loop;
 }

@@ -162,8 +162,7 @@ static void append_fdb_line(GString *text, const Plan *plan, const Graph *graph,
         return;
     }
     unsigned least = distances[s * graph->n_switches + exit.at], last = exit.port != 0;
-    unsigned hops =
-        exit.at == s ? 0 : hops_by(graph, distances, channel_of_entry(graph, s, entry), exit.at);
+    unsigned hops = exit.at == s ? 0 : hops_by(graph, distances, graph->first[s] + entry, exit.at);
     char *line = hops == least ? append_copy(text, shortest, strlen(shortest))
                                : append_copy(text, longer, strlen(longer));
     put_digits(line + strlen("0x"), 4, lid, 16);

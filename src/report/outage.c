@@ -3,39 +3,18 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "fabric/lookup.h"
 #include "report/labels.h"
 
-static const Node *find_by_guid(const Snapshot *snap, const char *word)
+/* A switch's label on the map will do too. */
+static const Node *find_node(const Snapshot *snap, const char *word, GError **error)
 {
-    char *end;
-    Guid guid = g_ascii_strtoull(word + (word[0] && word[1] == '-' ? 2 : 0), &end, 16);
-    const Port *port = *end ? NULL : snapshot_find_port(snap, guid);
-    return *end ? NULL : snapshot_find_node(snap, guid) ?: port ? port_node(snap, port) : NULL;
-}
-
-const Node *snapshot_look_up(const Snapshot *snap, const char *word, GError **error)
-{
-    const Node *found = find_by_guid(snap, word);
-    if (found)
-        return found;
-    size_t n_found = 0;
-    for (const Node *node = snap->nodes; node < snap->nodes + snap->n_nodes; node++) {
-        if (strcmp(node->description, word) == 0) {
-            found = node;
-            n_found++;
-        }
-    }
-    if (n_found > 1) {
-        error_set(error, ERR_CONFLICT, "%zu nodes are described as \"%s\"; give a GUID", n_found,
-                  word);
-        return NULL;
-    }
-    g_auto(GStrv) labels = found ? NULL : labels_for_switches(snap, SIZE_MAX / 2);
+    const Node *node = snapshot_lookup(snap, word, NULL);
+    g_auto(GStrv) labels = node ? NULL : labels_for_switches(snap, SIZE_MAX / 2);
     for (size_t s = 0; labels && labels[s]; s++)
-        found = strcmp(labels[s], word) == 0 ? &snap->nodes[s] : found;
-    if (!found)
-        error_set(error, ERR_NOT_FOUND, "no node has the GUID or description \"%s\"", word);
-    return found;
+        if (strcmp(labels[s], word) == 0)
+            return &snap->nodes[s];
+    return node ?: snapshot_lookup(snap, word, error);
 }
 
 /* Cuts ":PORT" or "[PORT]" off the end; 0 if there is neither. */
@@ -54,8 +33,8 @@ static bool mark_failure(const Snapshot *snap, const char *failure, bool *has_fa
                          GError **error)
 {
     g_autofree char *name = g_strdup(failure);
-    uint64_t number = snapshot_look_up(snap, name, NULL) ? 0 : take_port_number(name);
-    const Node *node = snapshot_look_up(snap, name, error);
+    uint64_t number = find_node(snap, name, NULL) ? 0 : take_port_number(name);
+    const Node *node = find_node(snap, name, error);
     if (!node)
         return false;
     if (number > node->n_ports ||
@@ -103,7 +82,7 @@ static Snapshot *copy_survivors(const Snapshot *snap, const NodeNames *names,
                                 const bool *has_failed)
 {
     SnapshotDraft *draft = snapshot_draft_new(snap->n_nodes, snap->n_ports);
-    g_autofree PortId *new_id = g_new(PortId, snap->n_ports);
+    g_autofree PortId *new_id = g_new0(PortId, snap->n_ports);
     for (const Node *old = snap->nodes; old < snap->nodes + snap->n_nodes; old++) {
         Node node = *old;
         node.description = node_names_find(names, node.guid, node.description);

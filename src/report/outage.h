@@ -3,10 +3,6 @@
 
 #include "fabric/node_names.h"
 
-/* A node by its GUID, a port's GUID, its description or its label on the map. NULL means *error is
- * set. */
-const Node *snapshot_look_up(const Snapshot *snap, const char *word, GError **error);
-
 /* Each failure is NODE, NODE:PORT or NODE[PORT]. The manager stands in the piece of the fabric with
  * most cables, and serves no other. names and failures may be NULL. The caller owns the result;
  * NULL means *error is set. */

@@ -5,7 +5,7 @@
 
 #include "base/thread.h"
 #include "report/quality.h"
-#include "report/trace.h"
+#include "route/graph.h"
 
 enum { FLOWS_TO_TRY = 500000, LEAST_PATTERNS = 16, MOST_PATTERNS = 1000, LONGEST_PATH = 512 };
 
@@ -80,9 +80,9 @@ static GArray *trace(const Trial *trial, Flow *flows)
             Exit exit = trial->routing->exits[flow->to];
             if (flow->at == exit.at && entries[i] == exit.port)
                 continue;
-            PortId channel = channel_of_entry(trial->graph, flow->at, entries[i]);
+            PortId channel = trial->graph->first[flow->at] + entries[i];
             flow->at = round < MIN(trial->graph->n_switches, LONGEST_PATH)
-                           ? trial->graph->peer[channel]
+                           ? graph_peer_by_port(trial->graph, flow->at, entries[i])
                            : NO_SWITCH;
             if (flow->at != NO_SWITCH)
                 moving[n_left++] = (Hop){moving[i].flow, channel};

@@ -6,7 +6,7 @@
 #include "report/trace.h"
 
 typedef struct {
-    Trace column;
+    Trace trace;
     uint32_t *behind; /* by switch: the hosts whose packets pass it */
     uint64_t *loads;
     uint64_t delivered, hops, shortest_hops, lost_management, lost_among_spines;
@@ -24,9 +24,9 @@ typedef struct {
 
 static void tally_losses(Tally *tally, size_t lid, bool is_host)
 {
-    const Graph *graph = tally->column.graph;
+    const Graph *graph = tally->trace.column.graph;
     for (size_t s = 0; s < graph->n_switches; s++) {
-        if (tally->column.hops[s] != HOPS_LOST || !graph_serves(graph, s))
+        if (tally->trace.column.depth[s] != UNREACHED || !graph_serves(graph, s))
             continue;
         if (is_host && graph->hosts[s])
             tally->first_loss = MIN(tally->first_loss, (uint32_t)(lid << 16 | s));
@@ -39,19 +39,19 @@ static void tally_losses(Tally *tally, size_t lid, bool is_host)
 
 static void tally_routes(Tally *tally, const uint8_t *distances)
 {
-    const Trace column = tally->column;
+    const Column column = tally->trace.column;
     const Graph graph = *column.graph;
     uint32_t *behind = tally->behind;
     uint64_t *loads = tally->loads, hops = 0, shortest_hops = 0;
     unsigned longest = tally->longest;
     memcpy(behind, graph.hosts, graph.n_switches * sizeof *behind);
-    for (size_t i = column.n_delivering; i-- > 1;) {
+    for (size_t i = column.n_settled; i-- > 1;) {
         size_t s = column.order[i];
-        loads[column.channel[s]] += behind[s];
-        behind[graph.peer[column.channel[s]]] += behind[s];
+        loads[column.out[s]] += behind[s];
+        behind[graph.peer[column.out[s]]] += behind[s];
         hops += behind[s];
         shortest_hops += (uint64_t)graph.hosts[s] * distances[s];
-        longest = MAX(longest, graph.hosts[s] ? column.hops[s] : 0U);
+        longest = MAX(longest, graph.hosts[s] ? column.depth[s] : 0U);
     }
     tally->delivered += behind[column.order[0]] - 1;
     tally->hops += hops;
@@ -65,24 +65,24 @@ static void tally_block(void *data, size_t block, unsigned worker)
     const Plan *plan = measurer->plan;
     size_t n_switches = measurer->graph->n_switches;
     Tally *tally = &measurer->tallies[worker];
-    routing_gather(plan->routing, block, tally->column.entries);
+    routing_gather(plan->routing, block, tally->trace.entries);
     for (size_t lid = block * LFT_BLOCK_SIZE; lid < (block + 1) * LFT_BLOCK_SIZE; lid++) {
         const Port *owner = plan_port(plan, (Lid)lid);
         Exit exit = plan->routing->exits[lid];
         if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH ||
             lid == measurer->unknown)
             continue;
-        trace_follow(&tally->column, lid, exit);
-        if (tally->column.n_delivering < n_switches)
+        trace_follow(&tally->trace, lid, exit);
+        if (tally->trace.column.n_settled < n_switches)
             tally_losses(tally, lid, exit.port != 0);
-        if (exit.port != 0 && tally->column.n_delivering)
+        if (exit.port != 0 && tally->trace.column.n_settled)
             tally_routes(tally, measurer->distances + exit.at * n_switches);
     }
 }
 
 static void add_tally(Tally *sum, Tally *tally)
 {
-    for (size_t channel = 0; channel < tally->column.graph->n_channels; channel++)
+    for (size_t channel = 0; channel < tally->trace.column.graph->n_channels; channel++)
         sum->loads[channel] += tally->loads[channel];
     sum->delivered += tally->delivered;
     sum->hops += tally->hops;
@@ -91,7 +91,7 @@ static void add_tally(Tally *sum, Tally *tally)
     sum->lost_among_spines += tally->lost_among_spines;
     sum->first_loss = MIN(sum->first_loss, tally->first_loss);
     sum->longest = MAX(sum->longest, tally->longest);
-    trace_clear(&tally->column);
+    trace_clear(&tally->trace);
     g_free(tally->behind);
     g_free(tally->loads);
 }
@@ -104,7 +104,7 @@ static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown,
         *tally = (Tally){.behind = g_new(uint32_t, graph->n_switches + 1),
                          .loads = g_new0(uint64_t, graph->n_channels + 1),
                          .first_loss = UINT32_MAX};
-        trace_init(&tally->column, graph);
+        trace_init(&tally->trace, graph);
     }
     parallel_for(n_threads, plan->routing->n_lids / LFT_BLOCK_SIZE, tally_block,
                  &(Measurer){plan, graph, distances, tallies, unknown});

@@ -75,8 +75,8 @@ static void add_routing(json_t *object, const Study *study)
 {
     const Routing *routing = study->plan->routing;
     json_t *notes = json_array();
-    for (size_t i = 0; routing->notes && i < routing->notes->len; i++)
-        json_array_append_new(notes, json_string(routing->notes->pdata[i]));
+    for (size_t i = 0; i < study->notes->len; i++)
+        json_array_append_new(notes, json_string(study->notes->pdata[i]));
     SET("engine", json_string(engine_name(routing->engine)));
     SET("reason", routing->reason ? json_string(routing->reason) : json_null());
     SET("notes", notes);

@@ -36,8 +36,8 @@ static void describe_routing(GString *text, const Study *study)
     }
     row(text, "Engine", "%s%s%s", engine_name(routing->engine), routing->reason ? ", " : "",
         routing->reason ?: "");
-    for (size_t i = 0; routing->notes && i < routing->notes->len; i++)
-        row(text, "", "%s", (const char *)routing->notes->pdata[i]);
+    for (size_t i = 0; i < study->notes->len; i++)
+        row(text, "", "%s", (const char *)study->notes->pdata[i]);
     row(text, "", "%s and verified in %.3f s, on %u lane%s", study->earlier ? "changed" : "routed",
         study->route_seconds, MAX(routing->lanes.n_lanes, 1),
         routing->lanes.n_lanes > 1 ? "s" : "");

@@ -1,6 +1,7 @@
 #include "report/study.h"
 
 #include "base/error.h"
+#include "base/text.h"
 #include "fabric/topology_file.h"
 #include "plan/lids.h"
 #include "report/outage.h"
@@ -31,10 +32,8 @@ static bool is_too_long(const Snapshot *snap)
     g_auto(Graph) graph = {0};
     graph_init(&graph, snap, none);
     g_autofree uint16_t *distance = g_new(uint16_t, snap->n_switches);
-    for (size_t s = 0; s < snap->n_switches; s++)
-        distance[s] = UNREACHED;
-    distance[snap->own_port == NO_ID ? 0 : snap->ports[snap->own_port].node] = 0;
-    graph_spread_distances(&graph, distance);
+    graph_distances_from(
+        &graph, (Switch)(snap->own_port == NO_ID ? 0 : snap->ports[snap->own_port].node), distance);
     for (size_t s = 0; s < snap->n_switches; s++)
         if (distance[s] != UNREACHED && distance[s] > 2 * SMP_MAX_HOPS)
             return true;
@@ -190,6 +189,12 @@ static void judge(Study *study, unsigned n_threads)
     change_measure(&study->change, study->earlier, study->plan);
 }
 
+static void add_notes(Study *study, const GPtrArray *notes)
+{
+    for (size_t i = 0; notes && i < notes->len; i++)
+        g_ptr_array_add(study->notes, text_printable(notes->pdata[i], -1));
+}
+
 Study *study_make(const StudyRequest *request, GError **error)
 {
     g_auto(Session) session = {request, .lids = lid_map_new(), .router = router_new()};
@@ -201,6 +206,9 @@ Study *study_make(const StudyRequest *request, GError **error)
     g_autoptr(Study) study = g_new0(Study, 1);
     if (!snap || !(request->lft_dump ? audit : route_and_change)(study, &session, snap, error))
         return NULL;
+    study->notes = g_ptr_array_new_with_free_func(g_free);
+    add_notes(study, session.options->warnings);
+    add_notes(study, study->plan->routing->notes);
     judge(study, request->n_threads);
     return g_steal_pointer(&study);
 }
@@ -220,5 +228,6 @@ void study_free(Study *study)
     g_clear_pointer(&study->plan, plan_unref);
     g_clear_pointer(&study->earlier, plan_unref);
     g_clear_pointer(&study->loop, g_array_unref);
+    g_clear_pointer(&study->notes, g_ptr_array_unref);
     g_free(study);
 }

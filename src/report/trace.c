@@ -2,54 +2,32 @@
 
 #include <string.h>
 
-enum { HOPS_UNKNOWN = 0xFEFE };
-
-void trace_init(Trace *column, const Graph *graph)
+void trace_init(Trace *trace, const Graph *graph)
 {
-    size_t n = graph->n_switches + 1;
-    *column = (Trace){graph, g_new(Block, n), g_new(uint16_t, n), g_new(PortId, n),
-                      .order = g_new(Switch, 2 * n)};
+    column_init(&trace->column, graph);
+    trace->entries = g_new(Block, graph->n_switches + 1);
 }
 
-void trace_clear(Trace *column)
+void trace_clear(Trace *trace)
 {
-    g_free(column->entries);
-    g_free(column->hops);
-    g_free(column->channel);
-    g_free(column->order);
+    column_clear(&trace->column);
+    g_free(trace->entries);
 }
 
-/* A switch counts as lost while it is on the trail, which is right if the trail comes back to it.
- */
-void trace_follow(Trace *column, size_t lid, Exit exit)
+void trace_follow(Trace *trace, size_t lid, Exit exit)
 {
-    const Graph graph = *column->graph;
-    size_t lane = lid % LFT_BLOCK_SIZE, n = graph.n_switches, n_delivering = 0;
-    uint16_t *hops = column->hops;
-    PortId *channel = column->channel;
-    Switch *order = column->order, *trail = order + n;
-    for (size_t s = 0; s < n; s++)
-        channel[s] = channel_of_entry(&graph, s, column->entries[s][lane]);
-    memset(hops, HOPS_UNKNOWN & 0xFF, n * sizeof *hops);
-    if (exit.at != NO_SWITCH && column->entries[exit.at][lane] == exit.port) {
-        hops[exit.at] = 0;
-        order[n_delivering++] = exit.at;
+    Column *column = &trace->column;
+    uint8_t *restrict ports = column->ports;
+    const uint8_t *entries = trace->entries[0] + lid % LFT_BLOCK_SIZE;
+    for (size_t s = 0, n = column->graph->n_switches; s < n; s++)
+        ports[s] = entries[s * LFT_BLOCK_SIZE];
+    column_begin(column, exit.at);
+    if (ports[exit.at] == exit.port) {
+        column_follow(column, ports, NULL);
+    } else {
+        column->depth[exit.at] = UNREACHED;
+        column->n_settled = 0;
     }
-
-    for (size_t start = 0; start < n; start++) {
-        size_t length = 0, s = start;
-        for (; s != NO_SWITCH && hops[s] == HOPS_UNKNOWN; s = graph.peer[channel[s]]) {
-            hops[s] = HOPS_LOST;
-            trail[length++] = (Switch)s;
-        }
-        if (s == NO_SWITCH || hops[s] == HOPS_LOST)
-            continue;
-        for (unsigned count = hops[s]; length-- > 0;) {
-            hops[trail[length]] = (uint16_t)++count;
-            order[n_delivering++] = trail[length];
-        }
-    }
-    column->n_delivering = (uint32_t)n_delivering;
 }
 
 /* A flood from up to 64 switches at once, each a bit. */

@@ -132,7 +132,7 @@ def test_opensm_installs_the_tables_that_it_writes(ibsim, route, tmp_path):
 @pytest.mark.sanitized
 def test_a_fault_and_an_expansion_are_told(route, tmp_path):
     whole = route(EXAMPLE, "--json")
-    assert (whole["busiest_link"], whole["lower_bound"]) == (14, 14)
+    assert (whole["busiest_link"], whole["lower_bound"], whole["shift_worst"]) == (14, 14, 1)
     link = route(EXAMPLE, "--fail", "sw0000:3", "--json")
     assert link["busiest_link"] == link["lower_bound"] == 28
     assert link["change"]["forced_moves"] == 14 and link["change"]["needless_moves"] == 0
@@ -242,6 +242,7 @@ def test_one_sweep_leaves_all_dumps_and_a_bad_folder_stops_nothing(ibsim, tmp_pa
     assert once.process.wait(30) == 0
     ibdmchk(tmp_path, "-a")
     assert len((tmp_path / "opensm-updn-roots.dump").read_text().split()) == 2
+    assert len((tmp_path / "opensm-ftree-ca-order.dump").read_text().splitlines()) == 8
     sm = Manager(fabric, "--dump_files_dir", tmp_path / "absent").up()
     sm.wait_for_line("The dump files are out of date: cannot write")
 
