@@ -7,8 +7,9 @@
 #include "model/hosts.h"
 #include "model/trial/subject.h"
 #include "wire/records.h"
+#include "wire/registry.h"
 
-enum { N_PREPARED = 1 << 16, REQUEST_SIZE = 128 };
+enum { N_PREPARED = 1 << 16, REQUEST_SIZE = SA_DATA_AT + 104 };
 #define TIME_FOR_EACH MILLISECONDS(150)
 
 typedef enum {
@@ -46,13 +47,17 @@ static const Case cases[] = {
     {"P_KeyTable, all", ATTR_PKEY_TABLE_RECORD, METHOD_GET_TABLE, ALL, 0},
     {"SLtoVL, a switch's", ATTR_SL_TO_VL_RECORD, METHOD_GET_TABLE, BY_SWITCH_LID, 1},
     {"VLArbitration, all", ATTR_VL_ARBITRATION_RECORD, METHOD_GET_TABLE, ALL, 0},
-    {"MCMemberRecord, all", 0x38, METHOD_GET_TABLE, ALL, 0},
-    {"GUIDInfoRecord, all", 0x30, METHOD_GET_TABLE, ALL, 0},
+    {"MCMemberRecord, all", ATTR_MEMBER_RECORD, METHOD_GET_TABLE, ALL, 0},
+    {"GUIDInfoRecord, all", ATTR_GUID_RECORD, METHOD_GET_TABLE, ALL, 0},
+    {"ServiceRecord, registering", ATTR_SERVICE_RECORD, METHOD_SET, ALL, 0x57},
+    {"ServiceRecord, all", ATTR_SERVICE_RECORD, METHOD_GET_TABLE, ALL, 0},
+    {"InformInfo, subscribing", ATTR_INFORM_INFO, METHOD_SET, ALL, 0},
+    {"InformInfoRecord, all", ATTR_INFORM_RECORD, METHOD_GET_TABLE, ALL, 0},
 };
 
 typedef struct {
     Lid from;
-    uint8_t bytes[REQUEST_SIZE + 2 * GID_SIZE];
+    uint8_t bytes[REQUEST_SIZE];
 } Prepared;
 
 static bool (*send_to_model)(Transport *, const Mad *, unsigned, GError **);
@@ -106,6 +111,16 @@ static void prepare(const Subject *subject, const Case *of, Prepared *request)
         put_gid(record + PATH_DGID_AT, other);
         put(record, PATH_COUNT, 1);
         put(record, PATH_PKEY, PKEY_DEFAULT);
+    } else if (of->attribute == ATTR_SERVICE_RECORD) {
+        put_gid(record + SERVICE_GID_AT, from);
+        put(record, SERVICE_PKEY, PKEY_DEFAULT);
+        put(record, SERVICE_LEASE, UINT32_MAX);
+    } else if (of->attribute == ATTR_INFORM_INFO) {
+        put(record, INFORM_FIRST_LID, LID_PERMISSIVE);
+        put(record, INFORM_IS_GENERIC, 1);
+        put(record, INFORM_SUBSCRIBE, 1);
+        put(record, INFORM_TRAP_NUMBER, TRAP_LOCAL_CHANGE);
+        put(record, INFORM_QP, 1);
     } else {
         put(record, RECORD_LID, model_lid(other));
     }

@@ -3,8 +3,6 @@
 #include <glib.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <sys/resource.h>
-#include <unistd.h>
 #include <stdint.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>

@@ -160,30 +160,33 @@ static bool is_reversible(const Query *query, const Pair *pair, Capacity capacit
            (pair->has_way_back && grade(query, pair, &pair->terms_back, capacity, &unused));
 }
 
-static unsigned lid_count(const Query *query, const End *end)
+/* The end has 2 to this power of LIDs to choose from. */
+static unsigned lid_bits(const Query *query, const End *end)
 {
     const Plan *plan = query->plan;
-    return end->lid ? 1 : 1U << port_lmc(plan->addresses, plan->snap, id_of(query, end->port));
+    return end->lid ? 0 : port_lmc(plan->addresses, plan->snap, id_of(query, end->port));
 }
 
 static unsigned path_count(const Query *query, const Pair *pair)
 {
-    return lid_count(query, &pair->from) * lid_count(query, &pair->to);
+    return 1U << (lid_bits(query, &pair->from) + lid_bits(query, &pair->to));
 }
 
+/* n wraps round. */
 static Lid nth_lid(const Query *query, const End *end, unsigned n)
 {
-    return end->lid ? end->lid : (Lid)(plan_lid(query->plan, end->port) + n);
+    Lid first = end->lid ? end->lid : plan_lid(query->plan, end->port);
+    return (Lid)(first + (n & ((1U << lid_bits(query, end)) - 1)));
 }
 
 /* Paths that share neither LID come first, since they take different ways. A connection uses one
  * record both ways, so it holds for the way back too. Returns false if the path will not do. */
 static bool add_path(Query *query, const Pair *pair, unsigned number)
 {
-    unsigned n_slids = lid_count(query, &pair->from), n_dlids = lid_count(query, &pair->to);
-    unsigned round = number / MAX(n_slids, n_dlids);
-    Lid slid = nth_lid(query, &pair->from, (number + (n_slids < n_dlids ? round : 0)) % n_slids);
-    Lid dlid = nth_lid(query, &pair->to, (number + (n_slids < n_dlids ? 0 : round)) % n_dlids);
+    unsigned from_bits = lid_bits(query, &pair->from), to_bits = lid_bits(query, &pair->to);
+    unsigned round = number >> MAX(from_bits, to_bits);
+    Lid slid = nth_lid(query, &pair->from, number + (from_bits < to_bits ? round : 0));
+    Lid dlid = nth_lid(query, &pair->to, number + (from_bits < to_bits ? 0 : round));
     Capacity capacity = plan_index_capacity(query->context->index, slid, dlid);
     Grades grades;
     query->work_left--;

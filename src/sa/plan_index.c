@@ -123,7 +123,8 @@ static Switch step(const PlanIndex *index, Switch s, Lid lid, Capacity *capacity
 Capacity plan_index_capacity(PlanIndex *index, Lid a, Lid b)
 {
     const Plan *plan = index->plan;
-    const Port *ends[] = {plan_port(plan, a), plan_port(plan, b)};
+    const Port *ends[] = {&plan->snap->ports[plan->addresses->port_of_lid[a]],
+                          &plan->snap->ports[plan->addresses->port_of_lid[b]]};
     Capacity capacity = {MTU_CODE_4096, UINT32_MAX};
     for (size_t i = 0; i < G_N_ELEMENTS(ends); i++)
         narrow(&capacity, ends[i]->mtu,

@@ -17,7 +17,7 @@ void sa_configure(Sa *sa, const SaSettings *settings);
 
 /* Takes its own reference. With NULL it falls silent, so that clients retry rather than fail. */
 void sa_publish(Sa *sa, Plan *plan);
-void sa_receive(Sa *sa, const Mad *request);
+void sa_receive(Sa *sa, const Mad *mad);
 
 typedef struct {
     uint64_t answered, refused, dropped;

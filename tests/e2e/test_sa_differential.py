@@ -22,14 +22,16 @@ def host_guid(number):
 def topology():
     hosts, switches = [], []
     for leaf, (uplink, links) in enumerate(LEAVES):
-        switches.append(f'Switch 18 "leaf{leaf}" # "leaf {leaf}" {"enhanced" if leaf else "base"} port 0')
+        port_0 = "enhanced" if leaf else "base"
+        switches.append(f'Switch 18 "leaf{leaf}" # "leaf {leaf}" {port_0} port 0')
         for port, link in enumerate(links, 1):
             guid, name = host_guid(len(hosts)), f"h{len(hosts)}"
             hosts.append(f'vendid=0x2c9\ndevid={0x1013 + port:#x}\nsysimgguid={guid - 1:#x}\n'
                          f'caguid={guid - 1:#x}\nCa 2 "{name}" # "{name} HCA"\n'
                          f'[{1 + port // 3}]({guid:x}) "leaf{leaf}"[{port}] # {link}')
             switches.append(f'[{port}] "{name}"[{1 + port // 3}] # {link}')
-        switches += [f'[{17 + spine}] "spine{spine}"[{leaf + 1}] # {uplink}' for spine in range(N_SPINES)]
+        switches += [f'[{17 + spine}] "spine{spine}"[{leaf + 1}] # {uplink}'
+                     for spine in range(N_SPINES)]
     for spine in range(N_SPINES):
         switches.append(f'Switch 4 "spine{spine}"')
         switches += [f'[{leaf + 1}] "leaf{leaf}"[{17 + spine}] # {uplink}'
@@ -44,7 +46,8 @@ def members(*numbers, kind):
 PARTITIONS = f"""
 Default=0x7fff,ipoib: ALL=limited, SELF=full, {members(3, kind="full")};
 Blue=0x0001,ipoib,sl=1,mtu=4: {members(0, 1, 2, kind="full")}, {members(4, 5, kind="limited")};
-Green=0x0002,ipoib,sl=2: {members(0, 4, 6, kind="full")}, {members(1, kind="limited")}, ALL_SWITCHES=full;
+Green=0x0002,ipoib,sl=2: {members(0, 4, 6, kind="full")}, {members(1, kind="limited")},
+    ALL_SWITCHES=full;
 Storage=0x0103: {members(1, 8, kind="full")}, {members(5, 6, kind="limited")};
 Five=0x0205: {members(5, kind="full")};
 Seven=0x0207: {members(7, kind="full")};
@@ -127,7 +130,8 @@ def ask_both(build, folder, site, seed, count):
 def check(judge, rows):
     differing = [row for row in rows if not judge.is_identical(row[0], row[1], row[3])]
     wrong = [f"{question}\n  OpenSM: {theirs}\n  tacet-sm: {ours}"[:2000]
-             for question, theirs, due, ours in differing if not judge.is_as_due(question, due, ours)]
+             for question, theirs, due, ours in differing
+             if not judge.is_as_due(question, due, ours)]
     print(f"{len(rows)} questions, of which {len(differing)} meet a deliberate difference")
     assert not wrong, f"{len(wrong)} wrong, among them:\n" + "\n".join(sorted(wrong, key=len)[:5])
     assert len(differing) < len(rows) / 4

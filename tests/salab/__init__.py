@@ -1,4 +1,4 @@
-"""Questions for a subnet administrator and its answers, in layouts that owe nothing to the product."""
+"""Questions for a subnet administrator and its answers, laid out apart from the product."""
 
 import contextlib
 import struct

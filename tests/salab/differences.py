@@ -1,4 +1,4 @@
-"""Where tacet-sm means to answer otherwise than OpenSM; docs/subnet-administration.md says why.
+"""Where tacet-sm means to answer otherwise than OpenSM; docs/subnet-administration.md lists them.
 
 No answer is excused. Where OpenSM's will not do as it stands, it is asked something wider, and the
 answer that is due is worked out from that.
@@ -7,9 +7,10 @@ answer that is due is worked out from that.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from salab import (CLASS_PORT_INFO, GET, GET_MULTI, GET_TABLE, LFT, MEMBER, MFT, MULTIPATH,
-                   NO_RECORDS, PATH, PKEYS, PORT, SM_INFO, SWITCH, TOO_MANY, SL_TO_VL, ARBITRATION, INVALID, GUIDS, SUBSCRIPTION, LINK, NODE, SERVICE,
-                   Answer, Kind, Question, Record)
+from salab import (ARBITRATION, CLASS_PORT_INFO, GET, GET_MULTI, GET_TABLE, GUIDS, INVALID, LFT,
+                   LINK, MEMBER, MFT, MULTIPATH, NO_RECORDS, NODE, PATH, PKEYS, PORT, SERVICE,
+                   SL_TO_VL, SM_INFO, SUBSCRIPTION, SWITCH, TOO_MANY, Answer, Kind, Question,
+                   Record)
 
 Ask = Callable[[Question], Answer]
 Comparable = tuple[tuple[str, int], ...]
@@ -31,8 +32,9 @@ OWN_CHOICE = {CLASS_PORT_INFO: ("mask", "mask2"), SWITCH: ("lft_top", "_mft_top"
               PATH: ("preference",), MULTIPATH: ("preference",)}
 # Components that OpenSM takes no notice of.
 UNHEEDED = {SWITCH: SWITCH.names[1:], GUIDS: GUIDS.names[2:], SUBSCRIPTION: SUBSCRIPTION.names[2:],
-            SERVICE: ["lease"],
-            PORT: ["own_lid", "init_reply", "reregister", "credit_hint", "latency", "ext_speed", "ext_supported", "ext_enabled"], PKEYS: ["table", "block"],
+            SERVICE: ["lease"], PKEYS: ["table", "block"],
+            PORT: ["own_lid", "init_reply", "reregister", "credit_hint", "latency", "ext_speed",
+                   "ext_supported", "ext_enabled"],
             MEMBER: ["join_state", "proxy", *GRADES, *(f"{name}_selector" for name in GRADES)],
             **dict.fromkeys((LFT, MFT, SL_TO_VL, ARBITRATION), ["table"])}
 
@@ -53,7 +55,8 @@ def is_raw(question: Question) -> bool:
 
 
 def selects_rate(question: Question) -> bool:
-    return {"rate", "rate_selector"} <= set(question.selected) and question.record["rate"] in GIGABITS
+    return ({"rate", "rate_selector"} <= set(question.selected)
+            and question.record["rate"] in GIGABITS)
 
 
 def holds(question: Question, name: str, value: int) -> bool:
@@ -70,18 +73,23 @@ def holds(question: Question, name: str, value: int) -> bool:
 def select_rate(question: Question, best: int) -> int | None:
     fitting = [code for code, speed in GIGABITS.items()
                if speed <= GIGABITS[best] and holds(question, "rate", code)]
-    return max(fitting, key=GIGABITS.__getitem__, default=None)
+    return max(fitting, key=GIGABITS.__getitem__) if fitting else None
 
 
 class Judge:
-    def __init__(self, ask: Ask, askers: dict[str, int], tables: dict[Kind, list[Record]], has_tenants: bool) -> None:
-        """ask puts a question to OpenSM, and is used by work_out alone."""
+    def __init__(self, ask: Ask, askers: dict[str, int], tables: dict[Kind, list[Record]],
+                 has_tenants: bool) -> None:
+        """ask puts a question to OpenSM, which work_out needs and the comparisons do not."""
         self.ask, self.has_tenants = ask, has_tenants
         self.askers, self.manager = askers, next(iter(askers))
         nodes, links = tables[NODE], tables[LINK]
-        self.keys = {node["port_guid"]: {block["table"] >> at & 0xFFFF for block in tables[PKEYS]
-                                         if (block["lid"], block["port"]) == (node["lid"], node["port"])
-                                         for at in range(0, 512, 16)} for node in nodes}
+        self.seen_by = {
+            asker: {node["lid"] for node in ask(Question(asker, GET_TABLE, NODE, {})).records}
+            for asker in askers}
+        self.keys = {
+            node["port_guid"]: {block["table"] >> at & 0xFFFF for block in tables[PKEYS]
+                                if (block["lid"], block["port"]) == (node["lid"], node["port"])
+                                for at in range(0, 512, 16)} for node in nodes}
         self.switches = {node["lid"] for node in nodes if node["type"] == SWITCH_TYPE}
         self.facing_hosts = {(link["lid"], link["port"]) for link in links
                              if link["to_lid"] not in self.switches}
@@ -89,7 +97,8 @@ class Judge:
 
     def node_at(self, node: str, lid: int) -> list[Record]:
         """Empty if nobody has the LID, or if the asker may not know."""
-        return self.ask(Question(node, GET_TABLE, NODE, {"lid": lid}, ("lid",))).records
+        question = Question(node, GET_TABLE, NODE, {"lid": lid}, ("lid",))
+        return self.ask(question).records if lid else []
 
     def key_as_held(self, gid: int, pkey: int) -> int:
         return pkey if pkey in self.keys[(gid & ~ALIAS_BIT) - LINK_LOCAL] else pkey ^ FULL
@@ -110,51 +119,52 @@ class Judge:
         return path | {"rate": rate} if rate else None
 
     def due_paths(self, question: Question) -> Due:
+        asked = {name: question.record[name] for name in question.selected}
         wider = replace(question, method=GET_TABLE)
         if question.kind is MULTIPATH:
-            if "targets" in question.selected and not question.record["targets"]:
+            if asked.get("targets") == 0:
                 return Due(INVALID, [])
             wider = question.but({"count": 0}).without("count")
-        if "dgid" in question.selected and is_to_a_group(question.record):
-            ports = self.node_at(self.manager, question.record["slid"]) if "slid" in question.selected else []
-            for gid in (LINK_LOCAL | port["port_guid"] for port in ports):
-                if "sgid" not in question.selected:
-                    wider = wider.but({"sgid": gid})
-                elif question.record["sgid"] & ~ALIAS_BIT not in (gid, NOBODY):
+        if is_to_a_group(asked):
+            for port in self.node_at(self.manager, asked.get("slid", 0)):
+                gid = LINK_LOCAL | port["port_guid"]
+                if asked.get("sgid", gid) & ~ALIAS_BIT not in (gid, NOBODY):
                     return Due(INVALID, [])
-            if "pkey" in question.selected:
-                wider = wider.but({"pkey": question.record["pkey"] | FULL})
+                wider = wider.but({"sgid": asked.get("sgid", gid)})
+            if "pkey" in asked:
+                wider = wider.but({"pkey": asked["pkey"] | FULL})
         elif is_raw(question):
             wider = wider.without("raw", "pkey")
         answer = self.ask(wider.without("rate") if selects_rate(question) else wider)
         paths = [self.amend_path(question, path) for path in answer.records]
-        count = question.record["count"] if "count" in question.selected else 127
         return Due(answer.status, [path for path in paths if path],
-                   {GET: 1, GET_MULTI: count}.get(question.method))
+                   {GET: 1, GET_MULTI: asked.get("count", 127)}.get(question.method))
+
+    def is_shown(self, question: Question, record: Record) -> bool:
+        lid = record.get("lid")
+        if question.kind is PKEYS and lid in self.switches and record["port"]:
+            if not self.has_tenants or (lid, record["port"]) not in self.facing_hosts:
+                return False
+        return lid is None or {lid, record.get("to_lid", lid)} <= self.seen_by[question.node]
 
     def due_records(self, question: Question) -> Due:
         unheeded = [name for name in UNHEEDED.get(question.kind, ()) if name in question.selected]
-        for name in {"lid", "to_lid"} & set(question.selected) if question.kind in (GUIDS, LINK) else ():
-            ports = self.node_at(question.node, question.record[name])
-            question = question.but({name: ports[0]["lid"] if ports else 0})
-            unheeded.append(name)
+        if question.kind in (GUIDS, LINK):
+            for name in {"lid", "to_lid"} & set(question.selected):
+                ports = self.node_at(question.node, question.record[name])
+                question = question.but({name: ports[0]["lid"] if ports else 0})
+                unheeded.append(name)
         answer = self.ask(replace(question, method=GET_TABLE).without(*unheeded))
-        records = answer.records
-        if self.has_tenants and "lid" in question.kind.names:
-            seen = {node["lid"] for node in self.ask(Question(question.node, GET_TABLE, NODE, {})).records}
-            records = [record for record in records
-                       if {record["lid"], record.get("to_lid", record["lid"])} <= seen]
-        if question.kind is PKEYS:
-            records = [record | {"block": record["block"] >> 8} for record in records
-                       if record["lid"] not in self.switches or not record["port"]
-                       or self.has_tenants and (record["lid"], record["port"]) in self.facing_hosts]
+        records = [record | {"block": record["block"] >> 8} if question.kind is PKEYS else record
+                   for record in answer.records if self.is_shown(question, record)]
         return Due(answer.status, [record for record in records if all(
             holds(question, name, record[name]) for name in unheeded)])
 
     def work_out(self, question: Question) -> Due | None:
         if question.method not in (GET, GET_TABLE, GET_MULTI) or question.kind is CLASS_PORT_INFO:
             return None
-        return (self.due_paths if question.kind in (PATH, MULTIPATH) else self.due_records)(question)
+        is_of_paths = question.kind in (PATH, MULTIPATH)
+        return self.due_paths(question) if is_of_paths else self.due_records(question)
 
     def is_known_to_both(self, kind: Kind, record: Record) -> bool:
         """OpenSM keeps little of a port that is down, and each roots its trees where it likes."""
@@ -183,7 +193,7 @@ class Judge:
     def is_as_due(self, question: Question, due: Due | None, ours: Answer) -> bool:
         if not due:
             return False
-        got, wanted = self.comparable(question, ours.records), self.comparable(question, due.records)
+        got, wanted = (self.comparable(question, side) for side in (ours.records, due.records))
         if question.method == GET and not due.status:
             if not due.records or (len(due.records) > 1 and not due.only):
                 return ours.status == (TOO_MANY if due.records else NO_RECORDS)

@@ -36,8 +36,9 @@ class Asker:
             yield from self.registrations(node)
         yield Question(node, GET, CLASS_PORT_INFO, {})
         yield from map(self.read_table, TABLES)
+        makers = [self.of_table, self.of_path, self.of_multipath]
         for _ in range(count):
-            yield self.random.choices([self.of_table, self.of_path, self.of_multipath], [6, 5, 1])[0]()
+            yield self.random.choices(makers, [6, 5, 1])[0]()
 
     def registrations(self, node: str) -> Iterator[Question]:
         """So that there are members, services, aliases and subscriptions to be asked about."""
@@ -58,8 +59,8 @@ class Asker:
         lid = next(record["lid"] for record in self.tables[NODE] if record["port_guid"] == guid)
         yield Question(node, SET, GUIDS, dict(lid=lid, guid2=guid | ALIAS_BIT),
                        ("lid", "block", "guid2"))
-        yield Question(node, SET, INFORM, dict(first_lid=0xFFFF, generic=1, subscribe=1, type=0xFFFF,
-                                               trap=145, qp=1, producer=0xFFFFFF))
+        yield Question(node, SET, INFORM, dict(first_lid=0xFFFF, generic=1, subscribe=1,
+                                               type=0xFFFF, trap=145, qp=1, producer=0xFFFFFF))
 
     def chance(self, share: float) -> bool:
         return self.random.random() < share
@@ -115,9 +116,10 @@ class Asker:
     def terms(self) -> Record:
         """What a request for paths may say besides its ends."""
         pick = self.random.choice
-        choices = dict(pkey=pick(PKEYS_IN_USE), sl=pick([0, 0, 1, 2, 3, 7, 15]), count=pick([1, 2, 5]),
-                       qos_class=pick([0, 7, 9]), tclass=pick([0, 32]), flow=pick([0, 0x12345]),
-                       reversible=pick([0, 1]), raw=pick([0, 0, 1]), hops=pick([0, 2]))
+        choices = dict(pkey=pick(PKEYS_IN_USE), sl=pick([0, 0, 1, 2, 3, 7, 15]),
+                       count=pick([1, 2, 5]), qos_class=pick([0, 7, 9]), tclass=pick([0, 32]),
+                       flow=pick([0, 0x12345]), reversible=pick([0, 1]),
+                       raw=pick([0, 0, 1]), hops=pick([0, 2]))
         wanted = {name: value for name, value in choices.items()
                   if self.chance(0.4 if name in ("pkey", "count") else 0.12)}
         if self.chance(0.2):
@@ -146,7 +148,8 @@ class Asker:
         if self.chance(0.04):
             wanted = {name: value for name, value in wanted.items()
                       if not name.startswith(("dlid", *GRADES))}
-            wanted["dgid"] = self.random.choice(self.tables[MEMBER])["mgid"] ^ self.chance(0.1) << 40
+            group = self.random.choice(self.tables[MEMBER])
+            wanted["dgid"] = group["mgid"] ^ self.chance(0.1) << 40
         return self.question(self.random.choice([GET, GET_TABLE]), PATH, wanted)
 
     def of_multipath(self) -> Question:
