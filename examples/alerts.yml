@@ -40,7 +40,7 @@ groups:
         annotations:
           summary: Hosts' queries go unanswered.
       - alert: CountersUnread
-        expr: tacet_sm_counter_unread_agents > 0
+        expr: tacet_sm_perfmgr_unread_agents > 0
         for: 30m
         labels: {severity: info}
         annotations:

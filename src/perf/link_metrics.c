@@ -17,7 +17,7 @@ static const struct {
     {"tacet_link_rate_bytes_per_second", "The data that the link can carry each way."},
     {"tacet_link_problem", "1 for each problem that the link has; absent otherwise."},
     {"tacet_link_state", "1 while the link is resting, drained, held or down; absent otherwise."},
-    {"tacet_port_counter_saturated",
+    {"tacet_port_saturated",
      "1 if this counter has been full, so that its total is a lower bound; absent otherwise."},
 };
 

@@ -40,11 +40,11 @@ static const StatusMetric status_metrics[] = {
     {"sa_queries_total", "sa_queries", NULL, "result", "Queries to the subnet administrator."},
     {"registered", "registered", NULL, "kind",
      "What hosts have registered with the administrator."},
-    {"counter_sweeps_total", "counters", "sweeps", .help = "Times that the counters were read."},
-    {"counter_requests_total", "counters", "requests", .help = "Requests sent for counters."},
-    {"counter_sweep_seconds", "counters", "seconds", .help = "How long the last reading took."},
-    {"counter_age_seconds", "counters", "seconds_ago", .help = "Time since the last reading."},
-    {"counter_unread_agents", "counters", "unread_agents",
+    {"perfmgr_sweeps_total", "counters", "sweeps", .help = "Times that the counters were read."},
+    {"perfmgr_requests_total", "counters", "requests", .help = "Requests sent for counters."},
+    {"perfmgr_sweep_seconds", "counters", "seconds", .help = "How long the last reading took."},
+    {"perfmgr_age_seconds", "counters", "seconds_ago", .help = "Time since the last reading."},
+    {"perfmgr_unread_agents", "counters", "unread_agents",
      .help = "Switches and host ports that did not give their counters at the last reading."},
 };
 

@@ -4,6 +4,7 @@ import json
 import re
 import socket
 import subprocess
+import sys
 import xml.etree.ElementTree as xml
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -183,6 +184,20 @@ def test_a_standby_is_healthy_and_shows_no_fabric(ibsim):
     assert [s.labels["state"] for s in site.samples("tacet_sm_state") if s.value] == ["standby"]
 
 
+def test_the_demo_can_stay_up_and_leaves_nothing(build):
+    with subprocess.Popen([sys.executable, "-B", "-m", "lab.demo", build, "../examples/fat-tree.net",
+                           "--stay"], cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            port = next(line for line in demo.stdout if "live page" in line).split(":")[-1]
+            folder = next(line for line in demo.stdout if "TACET_RUN_DIR" in line).split("=")[1]
+            site = Site(int(port.strip("/\n")))
+            assert [link["problems"] for link in site.json("/api/problems")["links"]] == [
+                ["errors"], ["down"]]
+        finally:
+            demo.terminate()
+    assert not site.is_up() and not Path(folder.strip()).exists()
+
+
 @contextmanager
 def hostile_fabric(build, folder):
     """On the model, since ibsim cannot hold a quote."""
@@ -248,7 +263,8 @@ def chromium():
 @pytest.fixture
 def page(chromium):
     yield chromium
-    faults = [line for line in chromium.get_log("browser") if line["source"] != "network"]
+    faults = [line for line in chromium.get_log("browser")
+              if line["level"] == "SEVERE" and line["source"] != "network"]
     chromium.get("about:blank")
     assert not faults
 

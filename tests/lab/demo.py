@@ -1,11 +1,17 @@
-"""What scripts/demo shows, once everything is built: demo.py BUILD TOPOLOGY."""
+"""What scripts/demo shows, once everything is built: demo.py BUILD TOPOLOGY [--stay]."""
 
+import os
+import random
 import re
 import signal
 import sys
+import time
+import webbrowser
+from contextlib import suppress
 from pathlib import Path
 
 from lab import Fabric, Manager
+from lab.web import Site
 
 # A line of ibtracert: the port left by, and what that leads to.
 HOP = re.compile(r'^\[(\d+)\] -> (switch|ca|router) port \{(0x\w+)\}\[\d+\] lid \S+ "(.*)"', re.M)
@@ -62,8 +68,35 @@ def pull_and_heal(fabric: Fabric, sm: Manager, source: int, target: int, route: 
     say("tacet fabric status", sm.command("status").stdout)
 
 
+def make_up_traffic(fabric: Fabric) -> None:
+    """Only counters move: the simulator carries no data. It goes on until it is interrupted."""
+    words_a_second = 100e9 / 32
+    chance, trunks, start = random.Random(1), fabric.trunks(), time.monotonic()
+    shares = {trunk: chance.random() ** 3 for trunk in chance.sample(trunks, min(len(trunks), 100))}
+    while True:
+        words = (time.monotonic() - start) * words_a_second
+        fabric.console(*(f'PerformanceSet "{switch}"[{port}] PortCountersExtended.PortXmitData='
+                         f"{int(words * share)}" for (switch, port), share in shares.items()))
+        time.sleep(0.25)
+
+
+def stay_up(fabric: Fabric, sm: Manager, site: Site) -> None:
+    sm.reload(f"http_listen {site.port}")
+    sm.ask("errors")
+    for switch, port in fabric.trunks()[:1]:
+        fabric.set_counter(switch, port, "PortCounters.SymbolErrorCounter", 412)
+    say("Making up errors on one cable, and traffic: tacet fabric errors", sm.command("errors").stdout)
+    say(f"The live page is at {site.url}",
+        f"In another terminal, try:\n  export TACET_RUN_DIR={sm.folder}\n"
+        f"  {fabric.build}/bin/tacet fabric top\n  curl {site.url}metrics\nCtrl-C ends the demo.")
+    if sys.stdout.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
+        webbrowser.open(site.url)
+    with suppress(KeyboardInterrupt):
+        make_up_traffic(fabric)
+
+
 def main() -> None:
-    build, topology = map(Path, sys.argv[1:])
+    build, topology = map(Path, sys.argv[1:3])
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     say(f"Starting the ibsim simulator on {topology}; no real device is touched")
     text = topology.read_text(encoding="utf-8-sig", errors="surrogateescape")
@@ -75,6 +108,8 @@ def main() -> None:
         route = trace(fabric, source, target)
         say(f"ibtracert {source} {target}", route)
         pull_and_heal(fabric, sm, source, target, route)
+        if "--stay" in sys.argv[3:]:
+            stay_up(fabric, sm, Site())
         sm.stop()
     say("Stopped the manager and the simulator, and removed their files")
 

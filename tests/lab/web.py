@@ -37,10 +37,10 @@ def parse_sample(line: str) -> Sample:
 
 
 class Site:
-    """On loopback, at a port that was free."""
+    """On loopback, by default at a port that was free."""
 
-    def __init__(self) -> None:
-        self.port = free_port()
+    def __init__(self, port: int = 0) -> None:
+        self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}/"
 
     def request(self, path: str, method: str = "GET") -> tuple[http.client.HTTPResponse, bytes]:
