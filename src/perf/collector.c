@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-enum { MOST_REDIRECTS = 3 };
+enum { MOST_REDIRECTS = 3, ROUNDS_BETWEEN_FULL_READS = 16 };
 
-typedef enum { ASK_OFFER, READ_BASIC, CLEAR_BASIC, READ_EXTENDED } Step;
+typedef enum { ASK_OFFER, READ_SUMS, READ_BASIC, CLEAR_BASIC, READ_EXTENDED } Step;
 
 /* One agent's questions, in turn. */
 typedef struct {
@@ -47,12 +47,15 @@ static const Port *port_at_hand(const Visit *visit)
 /* A port whose link is down keeps its tally, and what it counted meanwhile is added later. */
 static void find_next_port(Visit *visit)
 {
-    while (visit->index < visit->meter->n_ports && !port_carries(port_at_hand(visit)))
+    const Meter *meter = visit->meter;
+    while (visit->index < meter->n_ports && !port_carries(port_at_hand(visit)))
         visit->index++;
-    visit->step = visit->meter->offer.basic ? READ_BASIC : READ_EXTENDED;
-    visit->rise = (Rise){0};
-    if (visit->index == visit->meter->n_ports)
+    if (visit->index == meter->n_ports) {
         visit->end_port = NULL;
+        return;
+    }
+    bool is_covered = meter->offer.has_sums && meter->tallies[visit->index].is_covered;
+    visit->step = meter->offer.basic && !is_covered ? READ_BASIC : READ_EXTENDED;
 }
 
 static void conclude_port(Visit *visit)
@@ -71,12 +74,15 @@ static void conclude_port(Visit *visit)
         collector->hooks.rose(collector->hooks.data, collector->snap, port, &visit->rise, before,
                               tally);
     visit->index++;
+    visit->rise = (Rise){0};
     find_next_port(visit);
 }
 
-/* An agent that has failed may have been replaced or rebooted, so it is asked from the start. */
+/* An agent that has failed may have rebooted, so its redirect is forgotten. */
 static void give_up(Visit *visit)
 {
+    if (visit->rise.counters)
+        conclude_port(visit);
     visit->meter->has_failed = true;
     visit->meter->redirect = (Redirect){0};
     visit->collector->draft->n_agents_failed++;
@@ -96,33 +102,72 @@ static void follow_redirect(Visit *visit, const uint8_t *info)
         give_up(visit);
 }
 
-/* data is NULL if the step was refused, or was a Set that went unanswered. */
-static void take_answer(Visit *visit, const uint8_t *data)
+static void begin_ports(Visit *visit)
+{
+    const Meter *meter = visit->meter;
+    find_next_port(visit);
+    if (meter->offer.has_sums && meter->offer.basic && meter->n_ports > 1)
+        visit->step = READ_SUMS;
+}
+
+/* Errors are rare, so one question for a whole switch mostly spares one for each port. In case its
+ * sums leave something out, each switch is still read in full now and then. */
+static void take_sums(Visit *visit, const uint8_t *sums)
+{
+    Meter *meter = visit->meter;
+    bool is_due = (g_int64_hash(&meter->guid) % 251 + visit->collector->draft->serial) %
+                      ROUNDS_BETWEEN_FULL_READS ==
+                  0;
+    if (!sums || is_due || !counter_sums_are_still(meter->sums, sums, meter->offer.basic))
+        for (unsigned i = 0; i < meter->n_ports; i++)
+            meter->tallies[i].is_covered = false;
+    if (sums)
+        memcpy(meter->sums, sums, sizeof meter->sums);
+    meter->offer.has_sums = sums != NULL;
+    find_next_port(visit);
+}
+
+static void take_counters(Visit *visit, const uint8_t *data)
 {
     Meter *meter = visit->meter;
     PortTally *tally = &meter->tallies[visit->index];
-    if (visit->step == ASK_OFFER || (visit->step == READ_EXTENDED && !data && !tally->rates_at)) {
-        meter->offer = counter_offer(data); /* the second kind does not have what it offered */
-        find_next_port(visit);
-        return;
-    }
-    if (!data && visit->step != CLEAR_BASIC) {
-        visit->index++;
-        find_next_port(visit);
-        return;
-    }
     bool is_extended = visit->step == READ_EXTENDED;
     CounterSet counters = is_extended                  ? meter->offer.extended
                           : visit->step == CLEAR_BASIC ? visit->filling
                                                        : meter->offer.basic;
     if (data)
         visit->filling = tally_absorb(tally, data, is_extended, counters, &visit->rise);
+    tally->is_covered |= visit->step == READ_BASIC && meter->offer.has_sums && meter->n_ports > 1;
     if (visit->step == READ_BASIC && visit->filling && visit->collector->settings.clears)
         visit->step = CLEAR_BASIC;
     else if (!is_extended && meter->offer.extended)
         visit->step = READ_EXTENDED;
     else
         conclude_port(visit);
+}
+
+/* data is NULL if the step was refused, or was a Set that went unanswered. */
+static void take_answer(Visit *visit, const uint8_t *data)
+{
+    PortTally *tally = &visit->meter->tallies[visit->index];
+    bool lacks_what_it_offered = visit->step == READ_EXTENDED && !data && !tally->rates_at;
+    if (visit->step == ASK_OFFER || lacks_what_it_offered) {
+        visit->meter->offer = counter_offer(data);
+        begin_ports(visit);
+    } else if (visit->step == READ_SUMS) {
+        take_sums(visit, data);
+    } else if (data || visit->step == CLEAR_BASIC) {
+        take_counters(visit, data);
+    } else if (visit->step == READ_EXTENDED) {
+        conclude_port(visit);
+    } else {
+        give_up(visit);
+    }
+}
+
+static unsigned port_selected(const Visit *visit)
+{
+    return visit->step == READ_SUMS ? ALL_PORTS : port_at_hand(visit)->number;
 }
 
 static void proceed(Visit *visit);
@@ -132,7 +177,7 @@ static void finish(const Request *request, const uint8_t *data, unsigned status)
     Visit *visit = request->subject;
     visit->is_asking = false;
     bool is_stray = status == STATUS_OK && visit->step != ASK_OFFER &&
-                    get8(data, COUNTERS_PORT) != port_at_hand(visit)->number;
+                    get8(data, COUNTERS_PORT) != port_selected(visit);
     if (status == STATUS_REDIRECT)
         follow_redirect(visit, data);
     else if (is_stray || (status == STATUS_SILENCE && visit->step != CLEAR_BASIC))
@@ -144,14 +189,15 @@ static void finish(const Request *request, const uint8_t *data, unsigned status)
 
 static bool prepare(const Request *request, uint8_t *mad)
 {
-    static const unsigned attributes[] = {ATTR_AGENT_INFO, ATTR_PORT_COUNTERS, ATTR_PORT_COUNTERS,
-                                          ATTR_EXTENDED_COUNTERS};
     const Visit *visit = request->subject;
+    unsigned attribute = visit->step == ASK_OFFER       ? ATTR_AGENT_INFO
+                         : visit->step == READ_EXTENDED ? ATTR_EXTENDED_COUNTERS
+                                                        : ATTR_PORT_COUNTERS;
     uint8_t *data = mad + SMP_DATA_AT;
-    smp_init(mad, visit->step == CLEAR_BASIC ? METHOD_SET : METHOD_GET, attributes[visit->step], 0);
+    smp_init(mad, visit->step == CLEAR_BASIC ? METHOD_SET : METHOD_GET, attribute, 0);
     put(mad, MAD_CLASS, CLASS_PERFORMANCE);
     if (visit->step != ASK_OFFER)
-        put(data, COUNTERS_PORT, port_at_hand(visit)->number);
+        put(data, COUNTERS_PORT, port_selected(visit));
     if (visit->step == CLEAR_BASIC) {
         put(data, COUNTERS_SELECT, visit->filling);
         put(data, COUNTERS_SELECT_2, visit->filling >> COUNTER_WAIT);
@@ -192,7 +238,8 @@ static void begin_visit(Visit *visit, const Port *end_port)
     visit->end_port = end_port;
     visit->meter = meter;
     visit->index = visit->n_redirects = 0;
-    find_next_port(visit);
+    visit->rise = (Rise){0};
+    begin_ports(visit);
     if (meter->offer.basic || meter->offer.extended)
         return;
     visit->step = ASK_OFFER;
@@ -259,7 +306,6 @@ static void end_if_done(void *data)
     Readings *old = collector->published, *new = collector->draft;
     if (old && !collector->settings.forgets_absent && !(collector->forgetting & FORGET_ABSENT))
         g_hash_table_foreach(old->meters, keep_absent, collector);
-    new->serial = old ? old->serial + 1 : 1;
     new->ended_at = clock_now(collector->clock);
     new->duration = new->ended_at - collector->began_at;
     g_clear_pointer(&old, readings_unref);
@@ -281,6 +327,7 @@ void collector_start(Collector *collector)
     if (collector->draft || !plan)
         return;
     collector->draft = readings_new();
+    collector->draft->serial = collector->published ? collector->published->serial + 1 : 1;
     collector->snap = snapshot_ref(plan->snap);
     collector->forgetting = collector->to_forget;
     collector->to_forget = collector->next_agent = 0;

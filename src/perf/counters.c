@@ -54,7 +54,13 @@ CounterOffer counter_offer(const uint8_t *info)
         extended |= COUNTER_BIT(COUNTER_SENT_MULTICAST) | COUNTER_BIT(COUNTER_RECEIVED_MULTICAST);
     if (extended && get32(info, AGENT_CAPABILITIES_2) & HAS2_EXTENDED_ERRORS)
         extended |= ERROR_COUNTERS | wait;
-    return (CounterOffer){(ERROR_COUNTERS | traffic | wait) & ~extended, extended};
+    return (CounterOffer){(ERROR_COUNTERS | traffic | wait) & ~extended, extended,
+                          extended && has & HAS_SUMS};
+}
+
+static bool is_filling(uint64_t value, Field field)
+{
+    return value > field_mask(field) / 2;
 }
 
 /* Counters stick when they are full and never wrap, so one that has fallen has been reset. */
@@ -73,11 +79,21 @@ CounterSet tally_absorb(PortTally *tally, const uint8_t *data, bool is_extended,
             rise->by[c] += more;
             rise->counters |= COUNTER_BIT(c);
         }
-        filling |= value > field_mask(field) / 2 ? COUNTER_BIT(c) : 0;
+        filling |= is_filling(value, field) ? COUNTER_BIT(c) : 0;
         tally->saturated |= value == field_mask(field) ? COUNTER_BIT(c) : 0;
     }
     tally->known |= counters;
     return filling;
+}
+
+bool counter_sums_are_still(const uint8_t *before, const uint8_t *now, CounterSet counters)
+{
+    for_each_counter (c, counters) {
+        Field field = counter_kinds[c].basic;
+        if (get64(now, field) != get64(before, field) || is_filling(get64(now, field), field))
+            return false;
+    }
+    return true;
 }
 
 static void update_rates(PortTally *tally, Micros now)

@@ -54,6 +54,7 @@ extern const CounterKind counter_kinds[N_COUNTERS];
 /* Which counters an agent has, by the attribute that they are best read from. */
 typedef struct {
     CounterSet basic, extended;
+    bool has_sums; /* of the basic counters over all ports, and traffic is not among those */
 } CounterOffer;
 /* info is the agent's ClassPortInfo, or NULL if that is not known. */
 CounterOffer counter_offer(const uint8_t *info);
@@ -65,6 +66,7 @@ typedef struct {
     uint64_t total[N_COUNTERS]; /* from what the port showed at first */
     uint64_t shown[N_COUNTERS]; /* at the last reading */
     CounterSet known;
+    bool is_covered; /* its basic counters have been read since the switch's sums last changed */
     CounterSet saturated; /* these have been full, so their totals are lower bounds */
 
     /* Bytes a second, between the last two readings that were far enough apart. */
@@ -87,6 +89,8 @@ typedef struct {
 /* Takes in these counters from one attribute. Returns those that are half full or more. */
 CounterSet tally_absorb(PortTally *tally, const uint8_t *data, bool is_extended,
                         CounterSet counters, Rise *rise);
+/* Whether a switch's sums prove that none of its ports' counters has changed or is filling up. */
+bool counter_sums_are_still(const uint8_t *before, const uint8_t *now, CounterSet counters);
 /* Once all of the port's attributes are in: brings the rates and the marks up to date. */
 void tally_conclude(PortTally *tally, const Rise *rise, Micros now, uint64_t wait_threshold,
                     bool is_in_use);

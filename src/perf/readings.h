@@ -16,6 +16,7 @@ typedef struct {
     Guid guid; /* of the end port */
     CounterOffer offer;
     Redirect redirect;
+    uint8_t sums[PORT_COUNTERS_SIZE];
     bool has_failed; /* in this round, so some tallies are older */
     uint8_t first_port, n_ports;
     PortTally tallies[];

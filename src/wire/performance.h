@@ -14,8 +14,15 @@ enum {
     AGENT_REDIRECT_PKEY = BYTES(30, 2),
     AGENT_REDIRECT_QP = BYTES(33, 3),
 };
-enum { HAS_EXTENDED = 0x200, HAS_EXTENDED_WITHOUT_CASTS = 0x400, HAS_WAIT = 0x1000 };
+enum {
+    HAS_SUMS = 0x100,
+    HAS_EXTENDED = 0x200,
+    HAS_EXTENDED_WITHOUT_CASTS = 0x400,
+    HAS_WAIT = 0x1000
+};
 enum { HAS2_EXTENDED_ERRORS = 0x2 };
+
+enum { ALL_PORTS = 0xFF, PORT_COUNTERS_SIZE = 44 };
 
 /* Both attributes of counters. perf/counters.c places the counters themselves. */
 enum {

@@ -114,6 +114,22 @@ def test_path_follows_the_tables_and_top_the_traffic(ibsim):
     assert link["from"]["counters"]["transmit_bytes"] // 10 ** 8 == 4 * 10 ** 4
 
 
+def test_every_error_counter_is_found_at_the_next_reading(ibsim):
+    """The switch's sums are asked first, so they must not hide any."""
+    fabric = ibsim("tree2 4")
+    sm = Manager(fabric).up()
+    sm.ask("errors")
+    for name in ("SymbolErrorCounter LinkErrorRecoveryCounter LinkDownedCounter PortRcvErrors "
+                 "PortRcvRemotePhysicalErrors PortRcvSwitchRelayErrors PortXmitDiscards "
+                 "PortXmitConstraintErrors PortRcvConstraintErrors LocalLinkIntegrityErrors "
+                 "ExcessiveBufferOverrunErrors VL15Dropped").split():
+        fabric.set_counter("sw0004", 2, f"PortCounters.{name}", 3)
+        assert f"{name} 3" in sm.command("errors").stdout
+    fabric.set_counter("sw0003", 1, "PortCounters.PortXmitWait", 10 ** 6)
+    sm.ask("errors")
+    assert sm.ask("links", "sw0003")["links"][0]["problems"] == ["congested"]
+
+
 def test_a_slow_link_and_a_lost_one_are_flagged(ibsim):
     text = re.sub(r'(?m)^(.*(?:\(2c90300000011\)|"node00003 HCA-1" lid).*)4xEDR', r"\g<1>1xSDR",
                   generate("tree2", "4"))

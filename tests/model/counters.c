@@ -36,12 +36,17 @@ static ModelPortCounters *counters_of(ModelCounters *agent, unsigned port)
     return &agent->ports[port];
 }
 
+static void add_until_full(uint8_t *counters, enum MAD_FIELDS counter, uint64_t amount)
+{
+    uint8_t ones[IB_PC_DATA_SZ];
+    uint64_t full = field_get(memset(ones, 0xFF, sizeof ones), counter);
+    field_set(counters, counter, (unsigned)MIN(field_get(counters, counter) + amount, full));
+}
+
 void model_count(ModelCounters *agent, unsigned port, enum MAD_FIELDS counter, uint64_t amount)
 {
     ModelPortCounters *at = counters_of(agent, port);
-    uint8_t ones[IB_PC_DATA_SZ];
-    uint64_t full = field_get(memset(ones, 0xFF, sizeof ones), counter);
-    field_set(at->basic, counter, (unsigned)MIN(field_get(at->basic, counter) + amount, full));
+    add_until_full(at->basic, counter, amount);
     for (size_t i = 0; i < G_N_ELEMENTS(twins); i++)
         if (twins[i].basic == counter)
             field_set64(at->extended, twins[i].extended,
@@ -86,6 +91,16 @@ static void serve_basic(const ModelCounters *agent, ModelPortCounters *at, bool 
         field_set(data, IB_PC_XMT_WAIT_F, g_rand_int(agent->port->node->model->random));
 }
 
+static void serve_sums(ModelCounters *agent, uint8_t *data)
+{
+    ModelPortCounters sums = {0};
+    for (unsigned port = 1; port <= agent->port->node->n_ports; port++)
+        for (size_t i = 0; i < G_N_ELEMENTS(twins) - agent->sums_omit_waiting; i++)
+            add_until_full(sums.basic, twins[i].basic,
+                           field_get(counters_of(agent, port)->basic, twins[i].basic));
+    serve_basic(agent, &sums, false, data);
+}
+
 /* What an agent does not offer holds whatever it likes. */
 static unsigned serve_extended(const ModelCounters *agent, const ModelPortCounters *at, bool is_set,
                                uint8_t *data)
@@ -110,6 +125,11 @@ static unsigned serve(ModelCounters *agent, uint8_t *mad, bool is_set)
     unsigned number = field_get(data, IB_PC_PORT_SELECT_F);
     if (attribute == CLASS_PORT_INFO) {
         describe(agent, data);
+        return 0;
+    }
+    if (number == 0xFF && attribute == IB_GSI_PORT_COUNTERS && !is_set &&
+        agent->capabilities & AGENT_SUMS) {
+        serve_sums(agent, data);
         return 0;
     }
     if (end->node->is_switch ? number == 0 || number > end->node->n_ports : number != end->number) {
@@ -145,7 +165,7 @@ ModelCounters *model_counters_new(ModelPort *end_port)
 {
     ModelCounters *agent =
         g_malloc0(sizeof *agent + (end_port->node->n_ports + 1) * sizeof *agent->ports);
-    agent->capabilities = AGENT_EXTENDED | AGENT_WAIT;
+    agent->capabilities = AGENT_SUMS | AGENT_EXTENDED | AGENT_WAIT;
     agent->port = end_port;
     agent->file = model_file_open(end_port, on_request, agent);
     ModelAgent wish = {IB_PERFORMANCE_CLASS, 1,

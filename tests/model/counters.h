@@ -3,7 +3,12 @@
 
 #include "model/kernel.h"
 
-enum { AGENT_EXTENDED = 0x200, AGENT_WITHOUT_CASTS = 0x400, AGENT_WAIT = 0x1000 };
+enum {
+    AGENT_SUMS = 0x100,
+    AGENT_EXTENDED = 0x200,
+    AGENT_WITHOUT_CASTS = 0x400,
+    AGENT_WAIT = 0x1000
+};
 
 typedef struct {
     uint8_t basic[IB_PC_DATA_SZ], extended[IB_PC_DATA_SZ];
@@ -15,6 +20,7 @@ typedef struct {
     bool has_extended_errors;
     bool refuses_extended; /* whatever its capabilities say */
     bool redirects;        /* to a queue pair of its own */
+    bool sums_omit_waiting;
     bool is_mute, hides_sets;
 
     unsigned n_gets, n_sets;
@@ -24,7 +30,7 @@ typedef struct {
     ModelPortCounters ports[]; /* by number */
 } ModelCounters;
 
-/* With extended counters of traffic, and the counter of waiting. Free it before the model. */
+/* With extended counters of traffic, sums, and the counter of waiting. Free it before the model. */
 ModelCounters *model_counters_new(ModelPort *end_port);
 void model_counters_free(ModelCounters *agent);
 

@@ -159,6 +159,30 @@ TEST(each_counter_is_read_from_its_own_field)
     assert_int_equal(readings(rig)->n_agents_failed, 0);
 }
 
+TEST(a_switchs_sums_spare_questions_and_hide_nothing)
+{
+    g_autoptr(Rig) rig = rig_new();
+    agent(rig, "s2")->sums_omit_waiting = true;
+    count(rig, "s3:1", IB_PC_ERR_SYM_F, 65535);
+    model_cut(port(rig, "s0:2"));
+    count(rig, "s0:2", IB_PC_ERR_SYM_F, 3);
+    rig->subject->config->perfmgr = false;
+    rig->subject->config->http_listen = g_strdup("9683");
+    start(rig);
+    count(rig, "s2:1", IB_PC_XMT_WAIT_F, 5);
+    count(rig, "s3:2", IB_PC_ERR_SYM_F, 1);
+    unsigned n_gets = agent(rig, "s1")->n_gets;
+    await_round(rig);
+    assert_int_equal(tally(rig, "s3:2")->total[COUNTER_SYMBOL_ERRORS], 1);
+    model_mend(port(rig, "s0:2"));
+    await_round(rig);
+    assert_int_equal(tally(rig, "s0:2")->total[COUNTER_SYMBOL_ERRORS], 3);
+    for (int round = 2; round < 16; round++)
+        await_round(rig);
+    assert_int_equal(agent(rig, "s1")->n_gets - n_gets, 16 * (1 + 5) + 5);
+    assert_int_equal(tally(rig, "s2:1")->total[COUNTER_WAIT], 5);
+}
+
 TEST(totals_stay_exact_far_past_the_width_of_their_counters)
 {
     g_autoptr(Rig) rig = rig_new();
@@ -376,6 +400,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_counter_is_read_from_its_own_field),
+        cmocka_unit_test(a_switchs_sums_spare_questions_and_hide_nothing),
         cmocka_unit_test(totals_stay_exact_far_past_the_width_of_their_counters),
         cmocka_unit_test(a_full_counter_is_a_lower_bound_and_is_cleared_only_by_perfmgr),
         cmocka_unit_test(an_outside_reset_loses_nothing_that_was_read_and_invents_nothing),
