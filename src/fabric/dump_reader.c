@@ -15,6 +15,7 @@ typedef struct {
     DumpLine *take;
     void *data;
     Lines lines;
+    unsigned last_with_hex;
     char text[DUMP_MAX_LINE + 1];
 } Reader;
 
@@ -54,9 +55,14 @@ static bool take_lines(Reader *reader, size_t length, GError **error)
     reader->lines.rest = reader->text;
     if (!reader->lines.number && g_str_has_prefix(reader->text, UTF8_BOM))
         reader->lines.rest += strlen(UTF8_BOM);
-    for (const char *line; (line = lines_next(&reader->lines));)
+    for (const char *line; (line = lines_next(&reader->lines));) {
+        if ((line[0] == '0' && line[1] == 'x') || strcasestr(line, "0x"))
+            reader->last_with_hex = reader->lines.number;
+        if (reader->lines.number - reader->last_with_hex > DUMP_MAX_LINES_WITHOUT_HEX)
+            return error_set(error, ERR_LIMIT, "past the limit of %d lines in a row with no GUID or LID, so this is no dump", DUMP_MAX_LINES_WITHOUT_HEX);
         if (!reader->take(reader->data, line, error))
             return false;
+    }
     reader->text[length] = beyond;
     return true;
 }

@@ -6,7 +6,8 @@
 #include <stdint.h>
 
 #define DUMP_MAX_BYTES (UINT64_C(32) << 30)
-enum { DUMP_MAX_LINE = 64 << 10 };
+/* The longest run without a hexadecimal number is one switch's SL-to-VL rows. */
+enum { DUMP_MAX_LINE = 64 << 10, DUMP_MAX_LINES_WITHOUT_HEX = 100000 };
 
 /* line has no blanks round it, and is valid during the call. */
 typedef bool DumpLine(void *data, const char *line, GError **error);

@@ -20,6 +20,7 @@ typedef struct {
     const uint8_t *distances;
     Tally *tallies;
     Lid unknown;
+    bool hosts_only;
 } Measurer;
 
 static void tally_losses(Tally *tally, size_t lid, bool is_host)
@@ -72,8 +73,11 @@ static void tally_block(void *data, size_t block, unsigned worker)
         if (!owner || plan_lid(plan, owner) != lid || exit.at == NO_SWITCH ||
             lid == measurer->unknown)
             continue;
+        if (exit.port == 0 && measurer->hosts_only)
+            continue;
+        tally->trace.column.hosts_only = measurer->hosts_only;
         trace_follow(&tally->trace, lid, exit);
-        if (tally->trace.column.n_settled < n_switches)
+        if (tally->trace.column.n_settled < n_switches && !measurer->hosts_only)
             tally_losses(tally, lid, exit.port != 0);
         if (exit.port != 0 && tally->trace.column.n_settled)
             tally_routes(tally, measurer->distances + exit.at * n_switches);
@@ -96,7 +100,7 @@ static void add_tally(Tally *sum, Tally *tally)
     g_free(tally->loads);
 }
 
-static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown, unsigned n_threads)
+static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown, bool hosts_only, unsigned n_threads)
 {
     g_autofree uint8_t *distances = distances_find(graph);
     g_autofree Tally *tallies = g_new(Tally, n_threads);
@@ -107,7 +111,7 @@ static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown,
         trace_init(&tally->trace, graph);
     }
     parallel_for(n_threads, plan->routing->n_lids / LFT_BLOCK_SIZE, tally_block,
-                 &(Measurer){plan, graph, distances, tallies, unknown});
+                 &(Measurer){plan, graph, distances, tallies, unknown, hosts_only});
     Tally sum = {.loads = g_new0(uint64_t, plan->snap->n_ports + 1), .first_loss = UINT32_MAX};
     for (Tally *tally = tallies; tally < tallies + n_threads; tally++)
         add_tally(&sum, tally);
@@ -135,12 +139,12 @@ static uint64_t find_lower_bound(const Graph *graph, uint64_t shortest_hops)
     return MAX(bound, share_of(shortest_hops, n_channels));
 }
 
-void quality_measure_but(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads)
+static void measure(Quality *quality, const Plan *plan, Lid unknown, bool hosts_only, unsigned n_threads)
 {
     const Snapshot *snap = plan->snap;
     g_auto(Graph) graph = {0};
     graph_init(&graph, snap, plan->routing);
-    Tally sum = tally_everything(plan, &graph, unknown, n_threads);
+    Tally sum = tally_everything(plan, &graph, unknown, hosts_only, n_threads);
     *quality =
         (Quality){.lost_management = sum.lost_management,
                   .lost_among_spines = sum.lost_among_spines,
@@ -165,7 +169,12 @@ void quality_measure_but(Quality *quality, const Plan *plan, Lid unknown, unsign
 
 void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads)
 {
-    quality_measure_but(quality, plan, LID_NONE, n_threads);
+    measure(quality, plan, LID_NONE, true, n_threads);
+}
+
+void quality_audit(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads)
+{
+    measure(quality, plan, unknown, false, n_threads);
 }
 
 void quality_clear(Quality *quality)

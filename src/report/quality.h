@@ -21,9 +21,10 @@ typedef struct {
     uint32_t fastest_mbps; /* of the trunks */
 } Quality;
 
+/* Follows hosts' traffic alone, which is enough where the verifier has passed the rest. */
 void quality_measure(Quality *quality, const Plan *plan, unsigned n_threads);
-/* Takes it on trust that every packet for one LID arrives. */
-void quality_measure_but(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads);
+/* Follows every route but those to one LID, which may be LID_NONE. */
+void quality_audit(Quality *quality, const Plan *plan, Lid unknown, unsigned n_threads);
 void quality_clear(Quality *quality);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Quality, quality_clear)
 

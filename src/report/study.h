@@ -25,7 +25,7 @@ typedef struct {
 typedef struct {
     Plan *plan;
     double route_seconds; /* with verification */
-    GPtrArray *notes; /* sentences on the settings and the routing */
+    GPtrArray *notes;     /* sentences on the settings and the routing */
     Quality quality;
     Patterns patterns;
     unsigned n_unserved_switches;

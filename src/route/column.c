@@ -58,6 +58,8 @@ void column_follow(Column *column, const uint8_t *ports, Waits *waits)
     const Graph *graph = column->graph;
     uint16_t *depth = column->depth;
     for (Switch start = 0; start < graph->n_switches; start++) {
+        if (column->hosts_only && !graph->hosts[start])
+            continue;
         size_t length = 0;
         Switch s = start;
         while (s != NO_SWITCH && depth[s] == UNREACHED) {

@@ -13,6 +13,7 @@ typedef struct {
     Switch *order;   /* the settled switches, each after its next hop */
     size_t n_settled;
     bool goes_round; /* column_follow met a forwarding loop */
+    bool hosts_only; /* column_follow may leave out switches that no host's packets pass */
     Switch *chain;
 } Column;
 

@@ -56,7 +56,9 @@ TEST(lines_are_counted_rightly_wherever_a_read_ends)
 TEST(a_broken_dump_is_refused)
 {
     g_autofree char *endless = g_strnfill(DUMP_MAX_LINE + 1, 'x');
+    g_autofree char *blank = g_strnfill(DUMP_MAX_LINES_WITHOUT_HEX + 1, '\n');
     const char *const cases[][2] = {
+        {blank, ":100001: past the limit"},
         {"Unicast guid 0x10\n0xc000 001\n", ":2: LIDs end at 0xbfff"},
         {"Unicast guid 0x10\n0x0001 256\n", ":2: LIDs end at 0xbfff, and ports at 255"},
         {"Unicast guid 0x10\nUnicast guid 0x10\n", ":2: a second table"},
