@@ -1,10 +1,15 @@
 """What the benchmarks share."""
 
+import shlex
+import statistics
 import subprocess
+import sys
+import time
 from pathlib import Path
 from typing import Optional
 
 Figures = dict[str, float]
+Times = list[Optional[float]]
 
 
 def build_for_benchmark(root: Path, *targets: str, peers: str = "test heavy") -> Path:
@@ -16,7 +21,7 @@ def build_for_benchmark(root: Path, *targets: str, peers: str = "test heavy") ->
     return root / "build"
 
 
-def row(name: str, ours: Optional[float], theirs: Optional[float]) -> str:
+def comparison_row(name: str, ours: Optional[float], theirs: Optional[float]) -> str:
     def cell(value: Optional[float]) -> str:
         return "" if value is None else f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     ratio = f"{theirs / ours:.1f}" if theirs and ours else ""
@@ -29,4 +34,34 @@ def print_comparison(title: str, ours: dict[str, Figures], theirs: dict[str, Fig
     for step, figures in (ours or theirs).items():
         for name in figures:
             values = (side.get(step, {}).get(name) for side in (ours, theirs))
-            print(row(f"{step}: {name}", *values), flush=True)
+            print(comparison_row(f"{step}: {name}", *values), flush=True)
+
+
+def seconds(line: str, environment: Optional[dict[str, str]] = None, status: int = 0,
+            most_runs: int = 9) -> float:
+    """As many runs as fit in a tenth of a second, and at least one."""
+    command = ["sh", "-c", line] if set(line) & set(";|&") else shlex.split(line)
+    times: list[float] = []
+    while len(times) < most_runs and sum(times) < 0.1:
+        start = time.perf_counter()
+        result = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL,
+                                stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        times.append(time.perf_counter() - start)
+        if result.returncode != status:
+            sys.exit(f"{line}: status {result.returncode}: {result.stderr[-500:]!r}")
+    return statistics.median(times)
+
+
+def heading(title: str, sizes: list[int]) -> None:
+    print(f"\n{title:<54}" + "".join(f"{size:>10,}" for size in sizes))
+
+
+def row(label: str, times: Times) -> None:
+    cells = "".join(f"{'-':>10}" if taken is None else f"{taken * 1e3:10.1f}" for taken in times)
+    print(f"  {label:<52}{cells}", flush=True)
+
+
+def compare(label: str, times: Times, peer: str, peers: Times) -> None:
+    row(label, times)
+    if any(peers):
+        row(f"    peer: {peer}", peers)

@@ -81,7 +81,7 @@ class Queue:
 
     def await_start(self, name: str) -> int:
         path = self.folder / f"{name}.up"
-        return int(wait_for("the job's start", lambda: path.exists() and path.read_text()))
+        return int(wait_for("the job's start", lambda: path.read_text() if path.exists() else ""))
 
     def open(self, name: str) -> None:
         (self.folder / f"{name}.go").touch()
