@@ -59,7 +59,10 @@ static bool take_lines(Reader *reader, size_t length, GError **error)
         if ((line[0] == '0' && line[1] == 'x') || strcasestr(line, "0x"))
             reader->last_with_hex = reader->lines.number;
         if (reader->lines.number - reader->last_with_hex > DUMP_MAX_LINES_WITHOUT_HEX)
-            return error_set(error, ERR_LIMIT, "past the limit of %d lines in a row with no GUID or LID, so this is no dump", DUMP_MAX_LINES_WITHOUT_HEX);
+            return error_set(
+                error, ERR_LIMIT,
+                "past the limit of %d lines in a row with no GUID or LID, so this is no dump",
+                DUMP_MAX_LINES_WITHOUT_HEX);
         if (!reader->take(reader->data, line, error))
             return false;
     }

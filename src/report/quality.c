@@ -100,7 +100,8 @@ static void add_tally(Tally *sum, Tally *tally)
     g_free(tally->loads);
 }
 
-static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown, bool hosts_only, unsigned n_threads)
+static Tally tally_everything(const Plan *plan, const Graph *graph, Lid unknown, bool hosts_only,
+                              unsigned n_threads)
 {
     g_autofree uint8_t *distances = distances_find(graph);
     g_autofree Tally *tallies = g_new(Tally, n_threads);
@@ -139,7 +140,8 @@ static uint64_t find_lower_bound(const Graph *graph, uint64_t shortest_hops)
     return MAX(bound, share_of(shortest_hops, n_channels));
 }
 
-static void measure(Quality *quality, const Plan *plan, Lid unknown, bool hosts_only, unsigned n_threads)
+static void measure(Quality *quality, const Plan *plan, Lid unknown, bool hosts_only,
+                    unsigned n_threads)
 {
     const Snapshot *snap = plan->snap;
     g_auto(Graph) graph = {0};

@@ -183,9 +183,9 @@ static void judge(Study *study, unsigned n_threads)
     for (size_t s = 0; s < snap->n_switches; s++)
         study->n_unserved_switches += !node_is_served(snap, &snap->nodes[s]);
     if (study->is_audit)
-quality_audit(&study->quality, study->plan, study->omitted_lid, n_threads);
-else
-quality_measure(&study->quality, study->plan, n_threads);
+        quality_audit(&study->quality, study->plan, study->omitted_lid, n_threads);
+    else
+        quality_measure(&study->quality, study->plan, n_threads);
     if (!study->earlier)
         return;
     quality_measure(&study->earlier_quality, study->earlier, n_threads);

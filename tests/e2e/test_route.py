@@ -243,7 +243,9 @@ def test_one_sweep_leaves_all_dumps_and_a_bad_folder_stops_nothing(ibsim, tmp_pa
     ibdmchk(tmp_path, "-a")
     assert len((tmp_path / "opensm-updn-roots.dump").read_text().split()) == 2
     assert len((tmp_path / "opensm-ftree-ca-order.dump").read_text().splitlines()) == 8
-    sm = Manager(fabric, "--dump_files_dir", tmp_path / "absent").up()
+    sm = Manager(fabric, "--dump_files_dir", tmp_path / "absent",
+                 config=f"node_name_map_name {tmp_path}/absent\n").up()
+    assert "absent, so nodes go by their descriptions" in sm.log
     sm.wait_for_line("The dump files are out of date: cannot write")
 
 

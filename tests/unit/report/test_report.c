@@ -57,9 +57,9 @@ TEST(the_figures_are_those_of_walking_every_pair)
         }
         g_auto(Quality) quality;
         if (seed % 4 < 2)
- quality_measure(&quality, plan, 1 + seed % 3);
- else
- quality_audit(&quality, plan, LID_NONE, 1 + seed % 3);
+            quality_measure(&quality, plan, 1 + seed % 3);
+        else
+            quality_audit(&quality, plan, LID_NONE, 1 + seed % 3);
         assert_int_equal(quality.lost_pairs, n_lost);
         assert_memory_equal(quality.loads, loads, snap->n_ports * sizeof *loads);
         assert_true(n_lost ||
