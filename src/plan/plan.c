@@ -26,6 +26,20 @@ static bool rebalance_if_worth_it(Plan *plan, Router *router, RouteRequest reque
     return plan->routing != NULL;
 }
 
+/* Moving an entry at a time can end far from the best. */
+static void compare_with_afresh(Routing *routing, Router *router, RouteRequest request)
+{
+    request.afresh = request.trial = true;
+    request.most_moves = 0;
+    g_autoptr(Routing) fresh = router_route(router, &request, NULL);
+    if (fresh && is_much_busier(routing, fresh))
+        g_ptr_array_add(
+            routing->notes,
+            g_strdup_printf("No single move helps any more, but \"tacet fabric reroute\" "
+                            "would leave %" PRIu64 " host pairs on the busiest link",
+                            fresh->busiest_link));
+}
+
 Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError **error)
 {
     g_autoptr(Plan) plan = g_atomic_rc_box_new0(Plan);
@@ -44,6 +58,8 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
     if (plan->routing->has_new_trunks && !request->afresh &&
         !rebalance_if_worth_it(plan, router, routes, request->may_rebalance, error))
         return NULL;
+    if (request->most_moves && !plan->routing->n_rebalanced)
+        compare_with_afresh(plan->routing, router, routes);
     plan->lids_changed = lids_record(lids, plan->snap, plan->addresses);
     return g_steal_pointer(&plan);
 }

@@ -151,6 +151,21 @@ static void route_first(Run *run)
         route_as_graph(run);
 }
 
+/* Another manager's routes between switches can leave host routes no room to move. */
+static bool tree_takes_charge(Run *run)
+{
+    g_autofree OldTable *present = run_present_tables(run);
+    tree_survey(run);
+    tree_route(run);
+    Moves moves = run_count_moves(run, present);
+    if (!moves.n_host && moves.n_other)
+        run_note(run,
+                 "%" PRIu64
+                 " entries that no host traffic passes move, to make room for rebalancing",
+                 moves.n_other);
+    return !moves.n_host;
+}
+
 static void route_as_before(Run *run)
 {
     const Run *last = run->last;
@@ -160,7 +175,7 @@ static void route_as_before(Run *run)
     } else if (last->tree.is_in_charge) {
         tree_survey(run);
         tree_route(run);
-    } else {
+    } else if (!run->request->most_moves || !tree_takes_charge(run)) {
         g_autofree OldTable *homes = run_home_tables(run);
         woven_repair(run, homes);
     }
@@ -298,13 +313,14 @@ size_t engines_rebalance(Run *run, size_t most_moves)
 {
     if (run->routing->engine == ENGINE_FILE)
         return 0;
-    return relieve(&(Relief){.graph = &run->graph,
-                             .routing = run->routing,
-                             .allows = run->routing->engine == ENGINE_GRID ? allows_parallel_trunks
-                                       : run->tree.is_in_charge            ? tree_allows
-                                                                           : woven_allows,
-                             .data = run,
-                             .most_moves = most_moves,
-                             .most_effort = (size_t)run->graph.n_switches * run->routing->n_lids +
-                                            BRIEF_EFFORT});
+    return relieve(&(Relief){
+        .graph = &run->graph,
+        .routing = run->routing,
+        .allows = run->routing->engine == ENGINE_GRID ? allows_parallel_trunks
+                  : run->tree.is_in_charge            ? tree_allows
+                                                      : woven_allows,
+        .data = run,
+        .most_moves = most_moves,
+        .widens = true,
+        .most_effort = 4 * (size_t)run->graph.n_switches * run->routing->n_lids + BRIEF_EFFORT});
 }

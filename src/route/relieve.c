@@ -6,13 +6,16 @@
 
 /* A channel is hot within this share of the busiest one, or among so many of the busiest. */
 enum { HOT_SHARE = 16, FEWEST_HOT = 16 };
+/* Where nothing can leave the hot channels, warm and then cooler ones may make room. */
+enum { MOST_WIDENINGS = 3 };
 
 typedef struct {
     const Relief *relief;
     Column column;
     uint64_t hot;
-    GArray *hot_channels;
-    uint64_t *heat; /* by switch: the use of the busiest channel on its path */
+    uint64_t warm;        /* no more than hot; a move off a channel in between must gain more */
+    GArray *hot_channels; /* the warm ones too */
+    uint64_t *heat;       /* by switch: the use of the busiest channel on its path */
 } Reliever;
 
 static uint64_t use_with(const Relief *relief, PortId channel, int64_t more)
@@ -31,7 +34,8 @@ static uint64_t use_after_move(const Reliever *reliever, Switch s, PortId new)
         before = MAX(before, use_with(reliever->relief, old, 0));
         after = MAX(after, use_with(reliever->relief, new, column->flow[s]));
     }
-    return before >= reliever->hot && after < before ? after : UINT64_MAX;
+    uint64_t least_gain = before >= reliever->hot ? 0 : before / HOT_SHARE;
+    return before >= reliever->warm && after + least_gain < before ? after : UINT64_MAX;
 }
 
 static bool is_allowed(Reliever *reliever, Switch s, PortId channel, Lid lid)
@@ -90,7 +94,7 @@ static size_t relieve_column(Reliever *reliever, Lid lid, size_t most_moves)
         Switch s = column->order[i];
         reliever->heat[s] = MAX(use_with(reliever->relief, column->out[s], 0),
                                 reliever->heat[column->graph->peer[column->out[s]]]);
-        if (reliever->heat[s] >= reliever->hot && column->flow[s])
+        if (reliever->heat[s] >= reliever->warm && column->flow[s])
             n_moves += move_entry(reliever, s, lid);
     }
     return n_moves;
@@ -102,7 +106,7 @@ static int compare_uses(const void *a, const void *b)
     return (x < y) - (x > y);
 }
 
-static void find_hot_channels(Reliever *reliever)
+static void find_hot_channels(Reliever *reliever, unsigned widening)
 {
     const Graph *graph = reliever->column.graph;
     g_autofree uint64_t *uses = g_new(uint64_t, graph->n_channels);
@@ -111,10 +115,11 @@ static void find_hot_channels(Reliever *reliever)
     qsort(uses, graph->n_channels, sizeof *uses, compare_uses);
     reliever->hot =
         MIN(uses[0] - uses[0] / HOT_SHARE, uses[MIN(FEWEST_HOT, graph->n_channels - 1)] + 1);
+    reliever->warm = MAX(reliever->hot - reliever->hot * widening / (MOST_WIDENINGS + 1), 1);
     g_array_set_size(reliever->hot_channels, 0);
     for (PortId channel = 0; channel < graph->n_channels; channel++)
         if (graph->peer[channel] != NO_SWITCH &&
-            use_with(reliever->relief, channel, 0) >= reliever->hot)
+            use_with(reliever->relief, channel, 0) >= reliever->warm)
             g_array_append_val(reliever->hot_channels, channel);
 }
 
@@ -127,7 +132,7 @@ static bool may_relieve(const Reliever *reliever, size_t lid)
         PortId channel = g_array_index(reliever->hot_channels, PortId, i);
         const Port *port = &relief->graph->snap->ports[channel];
         if (routing_row(relief->routing, port->node)[lid] == port->number &&
-            use_with(relief, channel, 0) >= reliever->hot)
+            use_with(relief, channel, 0) >= reliever->warm)
             return true;
     }
     return false;
@@ -141,10 +146,13 @@ size_t relieve(const Relief *relief)
     g_autoptr(GArray) hot_channels = g_array_new(FALSE, FALSE, sizeof(PortId));
     Reliever reliever = {.relief = relief, .hot_channels = hot_channels, .heat = heat};
     column_init(&reliever.column, graph);
-    size_t n_moves = 0, n_before = SIZE_MAX, effort = 0;
-    for (unsigned round = 0; round < MOST_ROUNDS && n_moves != n_before; round++) {
-        n_before = n_moves;
-        find_hot_channels(&reliever);
+    size_t n_moves = 0, effort = 0;
+    unsigned widening = 0, widest = relief->widens ? MOST_WIDENINGS : 0;
+    for (unsigned round = 0; round < MOST_ROUNDS && widening <= widest &&
+                             n_moves < relief->most_moves && effort < relief->most_effort;
+         round++) {
+        size_t n_before = n_moves;
+        find_hot_channels(&reliever, widening);
         for (size_t lid = 1; lid < relief->routing->n_lids && n_moves < relief->most_moves &&
                              effort < relief->most_effort;
              lid++) {
@@ -153,6 +161,7 @@ size_t relieve(const Relief *relief)
             n_moves += relieve_column(&reliever, (Lid)lid, relief->most_moves - n_moves);
             effort += graph->n_switches;
         }
+        widening += n_moves == n_before;
     }
     column_clear(&reliever.column);
     chooser_find_busiest_link(relief->routing, graph);

@@ -18,6 +18,7 @@ typedef struct {
     const bool *lids; /* by LID: those that may move; NULL for all */
     size_t most_moves;
     size_t most_effort; /* in entries read */
+    bool widens;        /* once the busiest channels are as good as they get, to the others */
 } Relief;
 
 /* Returns how many entries it moved. */

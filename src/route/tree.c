@@ -149,7 +149,7 @@ static void spread_broken_routes(Run *run, const bool *has_moved)
     uint64_t before = graph_highest_use(&run->last->graph, run->last->routing->loads);
     if (graph_highest_use(&run->graph, run->routing->loads) > before + before / 8)
         relieve(&(Relief){&run->graph, run->routing, allows_detour, note_detour, run, has_moved,
-                          SIZE_MAX, BRIEF_EFFORT});
+                          SIZE_MAX, BRIEF_EFFORT, false});
 }
 
 static bool differ_in_trunks_alone(const Run *a, const Run *b)

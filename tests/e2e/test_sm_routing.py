@@ -67,5 +67,5 @@ def test_rebalance_mends_the_balance_of_adopted_tables(ibsim):
     sm.ask("rebalance", 10000)
     wait_for("the end", lambda: not sm.ask("rebalance", "status")["running"])
     verdict = fabric.check()
-    assert verdict["sound"] and verdict["busiest_link"] < before
+    assert verdict["sound"] and verdict["busiest_link"] < before / 2
     assert "Rebalancing is done" in sm.log
