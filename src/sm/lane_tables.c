@@ -59,8 +59,7 @@ bool lane_tables_map(const Plan *plan, const DevicePort *in, const DevicePort *o
     const uint8_t *site =
         site_tables(plan, qos_kind(out->device->type, in->number | out->number))->lane_of;
     uint8_t lanes[N_SERVICE_LEVELS];
-    lanes_map(device_is_switch(out->device) ? &plan->routing->lanes : &(Lanes){LANES_FLAT},
-              plan->snap, entry, exit, site, lanes);
+    lanes_map(&plan->routing->lanes, plan->snap, entry, exit, site, lanes);
     memset(data, 0, SMP_DATA_SIZE);
     for (unsigned sl = 0; sl < N_SERVICE_LEVELS; sl++)
         put(data, BITS(0, 4 * sl, 4), lanes[sl]);
@@ -104,6 +103,14 @@ static void weigh_routing_lanes(const Plan *plan, const DevicePort *port, const 
         entries[lane] = (ArbitrationEntry){lane, EVEN_WEIGHT};
 }
 
+/* Towards a host each class has one lane, which gets the weight of its first between switches. */
+static void weigh_torus_classes(const ArbitrationEntry *site, size_t n, ArbitrationEntry *entries)
+{
+    for (const ArbitrationEntry *entry = site; entry < site + n; entry++)
+        if (entry->lane % TORUS_LANES == 0)
+            *entries++ = (ArbitrationEntry){entry->lane / TORUS_LANES % 2, entry->weight};
+}
+
 static size_t entries_in_block(const DevicePort *port, unsigned block)
 {
     size_t first = block % 2 ? 0 : VLARB_BLOCK_SIZE;
@@ -120,12 +127,16 @@ bool lane_tables_arbitration(const Plan *plan, const DevicePort *port, unsigned 
         return false;
     const QosTables *site = site_tables(plan, qos_kind(port->device->type, port->number));
     ArbitrationEntry entries[MAX_ARBITRATION_ENTRIES] = {0};
-    /* A site that asks for QoS on a torus writes its tables for the real lanes. */
-    if (has_routing_lanes(plan, out) &&
-        !(plan->routing->lanes.plan == LANES_TORUS && plan->grants->policy->has_qos))
+    const ArbitrationEntry *asked = block > 2 ? site->high : site->low;
+    /* A site that asks for QoS on a torus writes its tables for the lanes between switches. */
+    bool names_real_lanes =
+        plan->routing->lanes.plan == LANES_TORUS && plan->grants->policy->has_qos;
+    if (has_routing_lanes(plan, out) && !names_real_lanes)
         weigh_routing_lanes(plan, port, out, block > 2, entries);
+    else if (names_real_lanes && !has_routing_lanes(plan, out) && device_is_switch(port->device))
+        weigh_torus_classes(asked, arbitration_capacity(port, block > 2), entries);
     else
-        memcpy(entries, block > 2 ? site->high : site->low, sizeof entries);
+        memcpy(entries, asked, sizeof entries);
 
     const ArbitrationEntry *entry = &entries[block % 2 ? 0 : VLARB_BLOCK_SIZE];
     memset(data, 0, SMP_DATA_SIZE);
@@ -282,7 +293,7 @@ static uint32_t digest_of_site(const Policy *policy)
 static uint32_t digest_of(const Plan *plan, const Port *out, uint32_t of_site)
 {
     const Lanes *lanes = &plan->routing->lanes;
-    uint32_t digest = out->n_vls;
+    uint32_t digest = out->n_vls | (lanes->plan == LANES_TORUS ? 1U << 16 : 0);
     if (has_routing_lanes(plan, out))
         digest |= lanes_on_link(lanes, out) << 4 | lanes->plan << 8 |
                   (lanes->axis ? lanes->axis[out - plan->snap->ports] : 0U) << 12;

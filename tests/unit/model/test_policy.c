@@ -18,6 +18,7 @@ typedef struct {
     Model *model;
     Subject *subject;
     unsigned n_table_sets, n_map_sets;
+    uint8_t low_weights[16]; /* as last written to any switch's port 1 */
 } Site;
 
 static char *state_path(const Site *site, const char *prefix)
@@ -43,6 +44,8 @@ static void observe(void *data, const ModelAccess *access)
     if (!access->is_set)
         return;
     site->n_map_sets += access->attribute == IB_ATTR_SLVL_TABLE;
+    if (access->attribute == IB_ATTR_VL_ARBITRATION && access->modifier == (1 << 16 | 1))
+        memcpy(site->low_weights, access->data, sizeof site->low_weights);
     site->n_table_sets += access->attribute != IB_ATTR_PORT_INFO &&
                           access->attribute != IB_ATTR_SWITCH_INFO &&
                           access->attribute != IB_ATTR_MULTICASTFORWTBL;
@@ -56,17 +59,27 @@ static ModelPort *port(const Site *site, const char *name)
     return model_find_port(site->model, name);
 }
 
-static Site *site_new(void)
+static Site *site_of(void (*build)(Model *model))
 {
     Site *site = g_new0(Site, 1);
     site->clock = clock_new_virtual();
     site->model = model_new(site->clock, &MODEL_DEFAULTS);
-    shape_build_tree(site->model, 3, 2, 2);
+    build(site->model);
     model_start_hosts(site->model);
     site->model->observe = observe;
     site->model->observer = site;
     site->subject = subject_new(port(site, "h0"), false);
     return site;
+}
+
+static void build_tree(Model *model)
+{
+    shape_build_tree(model, 3, 2, 2);
+}
+
+static Site *site_new(void)
+{
+    return site_of(build_tree);
 }
 
 static void site_free(Site *site)
@@ -309,6 +322,71 @@ TEST(lane_tables_fit_each_link_and_a_restart_writes_no_table)
     assert_true(3 * n_map_sets[true] < n_map_sets[false]);
 }
 
+/* Six switches, joined by ports 1 and 2, with a host on port 3 and port 4 free. */
+static void build_ring(Model *model)
+{
+    ModelNode *switches[6];
+    for (unsigned i = 0; i < 6; i++) {
+        switches[i] = model_add_node(model, (char[]){'s', (char)('0' + i), 0}, true, 4);
+        ModelNode *host = model_add_node(model, (char[]){'h', (char)('0' + i), 0}, false, 1);
+        model_add_cable(&switches[i]->ports[3], &host->ports[1]);
+    }
+    for (unsigned i = 0; i < 6; i++)
+        model_add_cable(&switches[i]->ports[1], &switches[(i + 1) % 6]->ports[2]);
+    model_start(model);
+}
+
+/* SL 1 is of the second class, if there are two. */
+static void check_routing_lanes(const Site *site, unsigned n_classes)
+{
+    const Plan *plan = sweep_plan(site->subject->manager->scheduler.sweep);
+    const Lanes *lanes = &plan->routing->lanes;
+    assert_int_equal(lanes->plan, LANES_BY_PORT);
+    const ModelNode *node = port(site, "s1")->node;
+    const Node *planned = snapshot_find_node(plan->snap, node->guid);
+    const Port *out = node_port(plan->snap, planned, 1);
+    assert_int_equal(lanes_on_link(lanes, out) * n_classes, 8);
+    for (unsigned in = 0; in <= node->n_ports; in++) {
+        unsigned lane = lanes_lane(lanes, plan->snap, node_port(plan->snap, planned, in), out, 0);
+        assert_int_equal(tables_lane(&node->ports[in], &node->ports[1], 0), lane);
+        assert_int_equal(tables_lane(&node->ports[in], &node->ports[1], 1),
+                         lane + 4 * (n_classes - 1));
+    }
+}
+
+/* The model's verdict knows one lane, on which a ring's shortest routes have a credit loop. */
+static void run_ring(Site *site)
+{
+    model_run_for(site->model, SECONDS(125));
+    assert_true(manager_is_settled(site->subject->manager));
+    assert_null(model_first_breach(site->model));
+}
+
+TEST(the_routings_lanes_are_written_with_qos_or_without)
+{
+    g_autoptr(Site) site = site_of(build_ring);
+    subject_start(site->subject);
+    run_ring(site);
+    check_routing_lanes(site, 1);
+    assert_memory_equal(site->low_weights, "\0@\1@\2@\3@\4@\5@\6@\7@", 16);
+    site->n_table_sets = 0;
+    subject_stop(site->subject);
+    subject_start(site->subject);
+    run_ring(site);
+    assert_int_equal(site->n_table_sets, 0);
+
+    model_plug(port(site, "s1:4"), port(site, "s4:4"));
+    run_ring(site);
+    check_routing_lanes(site, 1);
+
+    reload(site, "", "qos_sl2vl", "0,1");
+    reload(site, "", "qos_vlarb_low", "0:9,1:3");
+    reload(site, "", "qos", "TRUE");
+    run_ring(site);
+    check_routing_lanes(site, 2);
+    assert_memory_equal(site->low_weights, "\0\11\1\11\2\11\3\11\4\3\5\3\6\3\7\3", 16);
+}
+
 TEST(without_a_policy_no_key_or_lane_table_is_written)
 {
     g_autoptr(Site) site = site_new();
@@ -535,6 +613,7 @@ int main(void)
         cmocka_unit_test(a_manager_without_the_file_keeps_the_partitions_that_it_finds),
         cmocka_unit_test(a_switch_that_answers_nonsense_does_not_close_an_open_fabric),
         cmocka_unit_test(lane_tables_fit_each_link_and_a_restart_writes_no_table),
+        cmocka_unit_test(the_routings_lanes_are_written_with_qos_or_without),
         cmocka_unit_test(without_a_policy_no_key_or_lane_table_is_written),
         cmocka_unit_test(a_protected_fabric_is_managed_without_one_wrong_key),
         cmocka_unit_test(a_crash_or_lost_answers_in_a_change_of_key_lock_nobody_out),
