@@ -95,7 +95,8 @@ LoadedConfig *config_load(const GArray *flags, const SmConfig *earlier, GError *
 
     const char *names = loaded->config->node_name_map_name;
     if (names && !g_file_test(names, G_FILE_TEST_EXISTS))
-        g_ptr_array_add(loaded->warnings, g_strdup_printf("%s is absent, so nodes go by their descriptions", names));
+        g_ptr_array_add(loaded->warnings,
+                        g_strdup_printf("%s is absent, so nodes go by their descriptions", names));
     else if (names && !(loaded->config->node_names = node_names_read(names, error)))
         return NULL;
     const char *expected = loaded->config->expected_topology_file;
