@@ -120,7 +120,7 @@ static void compare_tables(Change *change, const Plan *before, const Plan *after
             old_rows[s] = routing_row(before->routing, (size_t)(old - before->snap->nodes));
     }
     Comparer comparer = {change, before, after, .old_rows = old_rows, .has_moved = has_moved};
-    graph_init(&comparer.graph, snap, after->routing);
+    graph_init_present(&comparer.graph, after);
     trace_init(&comparer.trace, &comparer.graph);
     for (size_t first = 0; first < after->routing->n_lids; first += LFT_BLOCK_SIZE)
         compare_block(&comparer, first);

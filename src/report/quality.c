@@ -145,7 +145,7 @@ static void measure(Quality *quality, const Plan *plan, Lid unknown, bool hosts_
 {
     const Snapshot *snap = plan->snap;
     g_auto(Graph) graph = {0};
-    graph_init(&graph, snap, plan->routing);
+    graph_init_present(&graph, plan);
     Tally sum = tally_everything(plan, &graph, unknown, hosts_only, n_threads);
     *quality =
         (Quality){.lost_management = sum.lost_management,

@@ -2,6 +2,18 @@
 
 #include <string.h>
 
+void graph_init_present(Graph *graph, const Plan *plan)
+{
+    const Snapshot *snap = plan->snap;
+    graph_init(graph, snap, plan->routing);
+    memset(graph->hosts, 0, graph->n_switches * sizeof *graph->hosts);
+    for (PortId id = 0; id < graph->n_channels; id++) {
+        const Port *far = port_peer(snap, &snap->ports[id]);
+        graph->hosts[snap->ports[id].node] +=
+            far && !port_on_switch(snap, far) && plan_lid(plan, far);
+    }
+}
+
 void trace_init(Trace *trace, const Graph *graph)
 {
     column_init(&trace->column, graph);

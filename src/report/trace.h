@@ -1,7 +1,11 @@
 /* Following tables in which nothing is trusted. One thread uses a trace at a time. */
 #pragma once
 
+#include "plan/plan.h"
 #include "route/column.h"
+
+/* As graph_init, but without the hosts that are away, for whom the router keeps routes. */
+void graph_init_present(Graph *graph, const Plan *plan);
 
 typedef struct {
     Column column;

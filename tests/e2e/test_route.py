@@ -139,6 +139,8 @@ def test_a_fault_and_an_expansion_are_told(route, tmp_path):
     leaf = route(EXAMPLE, "--fail", "sw0001", "--json")["change"]
     assert [port["description"] for port in leaf["hosts_cut_off"]] == ["node00002 HCA-1",
                                                                        "node00003 HCA-1"]
+    host = route(EXAMPLE, "--fail", "node00003", "--fail", "sw0000:1", "--json")
+    assert (host["hosts"], host["lost_pairs"], host["busiest_link"]) == (14, 0, 13)
     split = route(EXAMPLE, "--fail", "sw0000[3]", "--fail", "sw0000[4]", "--json", status=1)
     assert split["lost_pairs"] == 16 * 15 - 14 * 13 and split["switches_cut_off"] == 1
 

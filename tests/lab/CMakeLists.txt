@@ -10,4 +10,4 @@ target_link_libraries(count-requests PRIVATE PkgConfig::UMAD ${CMAKE_DL_LIBS})
 set_target_properties(count-requests PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/helpers)
 
-add_dependencies(threaded tacet tacet-sm tacet-fabric check-routes count-requests)
+add_dependencies(threaded tacet tacet-sm tacet-fabric tacet-route check-routes count-requests)
