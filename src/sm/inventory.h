@@ -27,6 +27,7 @@ struct DevicePort {
     bool just_linked : 1; /* by the probe that found its device, so it needs none of its own */
     bool needs_sm_query : 1;
     bool is_configured : 1;
+    bool just_activated : 1; /* since its switch was last asked for changes */
     bool has_reregistered : 1;
 };
 
@@ -61,7 +62,7 @@ struct Device {
     uint8_t n_read_failures, n_write_failures;
 
     uint8_t switch_info[SMP_DATA_SIZE];
-    bool was_live;
+    bool was_live, has_just_activated;
     unsigned n_lanes_unfinished; /* runs of requests for lane tables */
     InstalledTable unicast;
     GPtrArray *multicast; /* what its MFT holds, by block and position; NULL where unknown */

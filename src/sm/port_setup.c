@@ -193,6 +193,31 @@ static void finish_set(const Request *request, const uint8_t *data, unsigned sta
 
 static const RequestKind set_port = {prepare_set, finish_set, false};
 
+static bool prepare_eviction(const Request *request, uint8_t *mad)
+{
+    const Rollout *rollout = request->owner;
+    return subnet_address_change(rollout->subnet, request->subject, mad, PORT_STATE, PORT_DOWN);
+}
+
+/* Whatever the answer, the port is read again. */
+static void finish_eviction(const Request *request, const uint8_t *data G_GNUC_UNUSED,
+                            unsigned status G_GNUC_UNUSED)
+{
+    put(((DevicePort *)request->subject)->info, PORT_STATE, PORT_DOWN);
+}
+
+static const RequestKind evict = {prepare_eviction, finish_eviction, true};
+
+/* A switch port that was Armed for another cable's peer can take new lanes only by training again.
+ */
+static bool must_retrain(const DevicePort *port)
+{
+    const DevicePort *far = port->peer;
+    return far && device_is_switch(far->device) && device_port_state(port) == PORT_INIT &&
+           device_port_state(far) == PORT_ARMED &&
+           get8(far->info, PORT_OPERATIONAL_VLS) > get8(port->info, PORT_VL_CAPACITY);
+}
+
 static void warn_if_unlocking(Subnet *subnet, const DevicePort *port)
 {
     if (subnet->config->m_key || !device_port_is_end_port(port) || !port->m_key ||
@@ -210,6 +235,12 @@ static void configure(Rollout *rollout, DevicePort *port)
         return;
     if (!partition_keys_are_set(rollout, port)) {
         port->is_configured = false;
+        return;
+    }
+    if (must_retrain(port)) {
+        subnet_ask(rollout->subnet, &evict, rollout, port->peer, 0);
+        device_port_doubt(port->peer);
+        rollout->had_setback = true;
         return;
     }
     uint8_t has[SMP_DATA_SIZE], wants[SMP_DATA_SIZE];
@@ -275,8 +306,10 @@ static void advance(Rollout *rollout, PortState from, bool spares_hosts)
              planned != &snap->ports[snap->own_port]))
             continue;
         DevicePort *port = rollout_device_port(rollout, planned);
-        if (may_advance(planned, port, from))
-            subnet_ask(rollout->subnet, &set_port, rollout, port, from + 1);
+        if (!may_advance(planned, port, from))
+            continue;
+        port->just_activated = port->device->has_just_activated = true;
+        subnet_ask(rollout->subnet, &set_port, rollout, port, from + 1);
     }
 }
 
@@ -295,29 +328,15 @@ void port_setup_activate(Rollout *rollout)
     advance(rollout, PORT_ARMED, false);
 }
 
-static bool prepare_eviction(const Request *request, uint8_t *mad)
-{
-    const Rollout *rollout = request->owner;
-    return subnet_address_change(rollout->subnet, request->subject, mad, PORT_STATE, PORT_DOWN);
-}
-
-/* Whatever the answer, the trouble's next try reads the port. */
-static void finish_eviction(const Request *request, const uint8_t *data G_GNUC_UNUSED,
-                            unsigned status G_GNUC_UNUSED)
-{
-    put(((DevicePort *)request->subject)->info, PORT_STATE, PORT_DOWN);
-}
-
 void port_setup_evict_duplicates(Rollout *rollout)
 {
-    static const RequestKind kind = {prepare_eviction, finish_eviction, true};
     g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
     for (size_t i = 0; i < troubles->len; i++) {
         const Trouble *trouble = troubles->pdata[i];
         /* The first sighting may be a cable that moved in mid-sweep. */
         if (trouble->kind == TROUBLE_DUPLICATE && trouble->n_tries > 1 &&
             device_is_switch(trouble->port->device) && device_port_state(trouble->port) > PORT_INIT)
-            subnet_ask(rollout->subnet, &kind, rollout, trouble->port, 0);
+            subnet_ask(rollout->subnet, &evict, rollout, trouble->port, 0);
     }
 }
 

@@ -65,10 +65,17 @@ static void read_adapter(Discovery *discovery, DevicePort *port)
     reading_description(discovery, port);
 }
 
+/* Its settings depend on what it leads to. */
+static void link_anew(Inventory *inventory, DevicePort *near, DevicePort *far)
+{
+    inventory_link(inventory, near, far);
+    near->is_configured = far->is_configured = false;
+}
+
 /* A switch that nothing else leads to is explored through the link that found it. */
 static void enter(Discovery *discovery, DevicePort *near, DevicePort *far)
 {
-    inventory_link(&discovery->subnet->inventory, near, far);
+    link_anew(&discovery->subnet->inventory, near, far);
     if (!device_is_switch(far->device)) {
         far->device->is_reachable = true;
         read_adapter(discovery, far);
@@ -109,7 +116,7 @@ static void meet_again(Discovery *discovery, DevicePort *port, DevicePort *far)
     if (port->peer == far) {
         confirm(discovery, port);
     } else if (far->claim == port) {
-        inventory_link(inventory, port, far);
+        link_anew(inventory, port, far);
     } else if (!answers_back && !far->peer) {
         enter(discovery, port, far);
     } else {

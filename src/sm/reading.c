@@ -264,6 +264,19 @@ static void take_news(Discovery *discovery, Device *device)
         read_whole_switch(discovery, device);
 }
 
+/* A cable can move between its probe and its link being made Active, and the change bit is then the
+ * only sign. The port would keep another host's partition keys. */
+static void doubt_new_links(Device *device, bool has_changed)
+{
+    if (!device->has_just_activated)
+        return;
+    for_each_device_port (port, device) {
+        port->needs_probe |= port->just_activated && has_changed;
+        port->just_activated = false;
+    }
+    device->has_just_activated = false;
+}
+
 static bool prepare_switch(const Request *request, uint8_t *mad)
 {
     return prepare_get(request, mad, ATTR_SWITCH_INFO, 0);
@@ -283,6 +296,7 @@ static void finish_switch(const Request *request, const uint8_t *data, unsigned 
     }
     memcpy(device->switch_info, data, sizeof device->switch_info);
 
+    doubt_new_links(device, get8(data, SWITCH_PORT_STATE_CHANGE));
     if (get8(data, SWITCH_PORT_STATE_CHANGE)) {
         take_news(discovery, device);
     } else if (device->must_reread) {

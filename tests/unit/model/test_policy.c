@@ -207,6 +207,26 @@ TEST(a_switch_port_follows_whatever_is_plugged_into_it)
     assert_int_equal(enforcement(first) + enforcement(second), 0);
 }
 
+TEST(so_it_does_if_cables_move_just_before_it_is_armed)
+{
+    g_autoptr(Site) site = site_new();
+    set_policy(site, site->subject->config, TENANTS);
+    ModelPort *tenant = port(site, "h3"), *other = port(site, "h2");
+    ModelPort *first = tenant->peer, *second = other->peer;
+    subject_start(site->subject);
+    while (!enforcement(first) || !enforcement(second))
+        assert_true(clock_step(site->clock, clock_now(site->clock) + SECONDS(60)));
+    /* As if they had been unplugged and had trained again, all between two requests. */
+    tenant->peer = second;
+    second->peer = tenant;
+    other->peer = first;
+    first->peer = other;
+    field_set(first->node->switch_info, IB_SW_STATE_CHANGE_F, 1);
+    site->model->waived[RULE_READY_BEFORE_ACTIVE] = site->model->waived[RULE_PATH_RECORD] = true;
+    model_run_for(site->model, SECONDS(30));
+    assert_true(model_find_pkey(first, 1) > 0 && model_find_pkey(second, 1) < 0);
+}
+
 TEST(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch)
 {
     g_autoptr(Site) site = site_with_tenants();
@@ -584,6 +604,17 @@ TEST(links_are_limited_to_the_speeds_and_widths_asked_for)
     assert_int_equal(model_port_get(trunk, IB_PORT_LINK_SPEED_EXT_ENABLED_F), 3);
 }
 
+TEST(a_link_that_was_armed_with_too_many_lanes_is_trained_again)
+{
+    g_autoptr(Site) site = site_new();
+    ModelPort *host = port(site, "h3");
+    assert_true(model_port_get(host->peer, IB_PORT_OPER_VLS_F) >
+                model_port_get(host, IB_PORT_VL_CAP_F));
+    field_set(host->peer->info, IB_PORT_STATE_F, LINK_ARMED);
+    start(site);
+    assert_int_equal(model_state(host), LINK_ACTIVE);
+}
+
 TEST(only_an_enhanced_port_0_takes_the_lmc)
 {
     g_autoptr(Site) site = site_new();
@@ -607,6 +638,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(switches_enforce_what_hosts_hold_and_a_reload_moves_no_key),
         cmocka_unit_test(a_switch_port_follows_whatever_is_plugged_into_it),
+        cmocka_unit_test(so_it_does_if_cables_move_just_before_it_is_armed),
         cmocka_unit_test(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch),
         cmocka_unit_test(so_does_a_host_that_has_fallen_silent_until_it_answers_again),
         cmocka_unit_test(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement),
@@ -623,6 +655,7 @@ int main(void)
         cmocka_unit_test(opensms_saved_keys_open_its_fabric_unless_lookup_is_off),
         cmocka_unit_test(a_key_that_cannot_be_stored_is_not_used),
         cmocka_unit_test(links_are_limited_to_the_speeds_and_widths_asked_for),
+        cmocka_unit_test(a_link_that_was_armed_with_too_many_lanes_is_trained_again),
         cmocka_unit_test(only_an_enhanced_port_0_takes_the_lmc),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
