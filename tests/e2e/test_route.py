@@ -83,7 +83,8 @@ def test_the_lid_that_dump_fts_leaves_out_is_not_called_lost(ibsim, route, tmp_p
 def test_the_loop_in_opensms_default_tables_for_janus_is_found(ibsim, route, shared_data):
     topology = shared_data / "fabrics/janus.topo"
     fabric = ibsim(topology.read_text())
-    sm = Manager(fabric, "-D", "0x43", program="opensm").up()
+    sm = Manager(fabric, "-D", "0x43", program="opensm")
+    sm.wait_up(300)
     read_back = fabric.check()
     report = route(topology, "--check", dumps_of(sm) / "opensm-lfts.dump", "--json", status=1)
     assert_agreement(report, read_back)
