@@ -3,14 +3,15 @@
 #include "model/hosts.h"
 
 typedef enum { UNWALKED, ON_THE_WAY, ARRIVES, IS_LOST, LOOPS } Fate;
-enum { TURN_OF_HOSTS = 1, TURN_OF_ANYONE = 2 };
+/* Each kind has a bit for every lane, from this one up. */
+enum { N_LANES = 16, TURN_OF_HOSTS = 1, TURN_OF_ANYONE = 1 << N_LANES };
 
 typedef struct {
     bool reached, has_hosts, in_service;
-    Fate fate;      /* of a packet for the LID at hand */
-    uint8_t marked; /* the kinds of turn already marked onward for that LID */
-    uint8_t *turns; /* by in port and out port */
-    Fate *search;   /* by out port, in the search for a cycle */
+    Fate fate;       /* of a packet for the LID at hand */
+    uint32_t marked; /* the kinds and lanes of turn already marked onward for that LID */
+    uint32_t *turns; /* by in port and out port: the lanes that they come in on */
+    Fate *search;    /* by out port and lane, in the search for a cycle */
 } NodeState;
 
 typedef struct {
@@ -45,8 +46,8 @@ static void list_switches(Judge *judge)
         ModelNode *node = model_node(judge->model, i);
         if (!node->is_switch)
             continue;
-        state_of(judge, node)->turns = g_new0(uint8_t, (node->n_ports + 1) * (node->n_ports + 1));
-        state_of(judge, node)->search = g_new0(Fate, node->n_ports + 1);
+        state_of(judge, node)->turns = g_new0(uint32_t, (node->n_ports + 1) * (node->n_ports + 1));
+        state_of(judge, node)->search = g_new0(Fate, (size_t)N_LANES * (node->n_ports + 1));
         g_ptr_array_add(judge->all_switches, node);
     }
 }
@@ -162,16 +163,18 @@ static Fate walk(Judge *judge, const ModelNode *node, unsigned lid, const ModelP
     return state->fate = next && next != out ? walk(judge, next->node, lid, owner) : IS_LOST;
 }
 
-static void mark_turns(Judge *judge, const ModelNode *node, unsigned lid, uint8_t kinds)
+static void mark_turns(Judge *judge, const ModelNode *node, unsigned lid, uint32_t kinds)
 {
-    while ((state_of(judge, node)->marked & kinds) != kinds) {
-        state_of(judge, node)->marked |= kinds;
-        const ModelPort *in = exit_for(node, lid)->peer;
-        if (!in || !in->node->is_switch)
+    for (const ModelPort *in = node->ports;;) {
+        const ModelPort *out = exit_for(node, lid);
+        uint32_t marks = kinds << tables_lane(in, out, 0);
+        in = out->peer;
+        if ((state_of(judge, node)->marked & marks) == marks || !in || !in->node->is_switch)
             return;
+        state_of(judge, node)->marked |= marks;
         node = in->node;
         state_of(judge, node)->turns[in->number * (node->n_ports + 1) + model_route(node, lid)] |=
-            kinds;
+            marks;
     }
 }
 
@@ -201,33 +204,35 @@ static void judge_routes_to(Judge *judge, unsigned lid, const ModelPort *owner)
 }
 
 /* A channel on a cycle of dependencies that can be reached from this one, or NULL. */
-static const ModelPort *find_cycle(Judge *judge, const ModelPort *out, uint8_t kind)
+static const ModelPort *find_cycle(Judge *judge, const ModelPort *out, unsigned lane, uint32_t kind)
 {
-    Fate *mark = &state_of(judge, out->node)->search[out->number];
+    Fate *mark = &state_of(judge, out->node)->search[out->number * N_LANES + lane];
     if (*mark != UNWALKED || !out->peer || !out->peer->node->is_switch)
         return *mark == ON_THE_WAY ? out : NULL;
     *mark = ON_THE_WAY;
     const ModelNode *next = out->peer->node;
-    const uint8_t *turns = state_of(judge, next)->turns + out->peer->number * (next->n_ports + 1);
+    const uint32_t *turns = state_of(judge, next)->turns + out->peer->number * (next->n_ports + 1);
     const ModelPort *found = NULL;
     for (unsigned number = 1; !found && number <= next->n_ports; number++)
-        if (turns[number] & kind)
-            found = find_cycle(judge, &next->ports[number], kind);
+        if (turns[number] & kind << lane)
+            found = find_cycle(judge, &next->ports[number],
+                               tables_lane(out->peer, &next->ports[number], 0), kind);
     *mark = ARRIVES;
     return found;
 }
 
-static const ModelPort *find_credit_loop(Judge *judge, uint8_t kind)
+static const ModelPort *find_credit_loop(Judge *judge, uint32_t kind)
 {
     for (unsigned i = 0; i < judge->all_switches->len; i++) {
         const ModelNode *node = g_ptr_array_index(judge->all_switches, i);
-        memset(state_of(judge, node)->search, 0, (node->n_ports + 1) * sizeof(Fate));
+        memset(state_of(judge, node)->search, 0, sizeof(Fate[N_LANES]) * (node->n_ports + 1));
     }
     const ModelPort *found = NULL;
     for (unsigned i = 0; i < judge->switches->len; i++) {
         const ModelNode *node = g_ptr_array_index(judge->switches, i);
         for (unsigned number = 1; !found && number <= node->n_ports; number++)
-            found = find_cycle(judge, &node->ports[number], kind);
+            for (unsigned lane = 0; !found && lane < N_LANES; lane++)
+                found = find_cycle(judge, &node->ports[number], lane, kind);
     }
     return found;
 }

@@ -25,7 +25,7 @@ typedef struct {
 } ModelVerdict;
 #undef AS_MEMBER
 
-/* Channel dependencies are taken to be on one lane. */
+/* Channel dependencies are those of SL 0, on the lanes that the switches hold. */
 ModelVerdict model_judge(const ModelPort *manager);
 
 /* How many end ports get a packet that this one sends to mlid; -1 if it comes to a switch twice. */

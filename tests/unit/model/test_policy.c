@@ -374,35 +374,24 @@ static void check_routing_lanes(const Site *site, unsigned n_classes)
     }
 }
 
-/* The model's verdict knows one lane, on which a ring's shortest routes have a credit loop. */
-static void run_ring(Site *site)
-{
-    model_run_for(site->model, SECONDS(125));
-    assert_true(manager_is_settled(site->subject->manager));
-    assert_null(model_first_breach(site->model));
-}
-
 TEST(the_routings_lanes_are_written_with_qos_or_without)
 {
     g_autoptr(Site) site = site_of(build_ring);
-    subject_start(site->subject);
-    run_ring(site);
+    start(site);
     check_routing_lanes(site, 1);
     assert_memory_equal(site->low_weights, "\0@\1@\2@\3@\4@\5@\6@\7@", 16);
     site->n_table_sets = 0;
-    subject_stop(site->subject);
-    subject_start(site->subject);
-    run_ring(site);
+    start(site);
     assert_int_equal(site->n_table_sets, 0);
 
     model_plug(port(site, "s1:4"), port(site, "s4:4"));
-    run_ring(site);
+    settle(site);
     check_routing_lanes(site, 1);
 
     reload(site, "", "qos_sl2vl", "0,1");
     reload(site, "", "qos_vlarb_low", "0:9,1:3");
     reload(site, "", "qos", "TRUE");
-    run_ring(site);
+    settle(site);
     check_routing_lanes(site, 2);
     assert_memory_equal(site->low_weights, "\0\11\1\11\2\11\3\11\4\3\5\3\6\3\7\3", 16);
 }
