@@ -3,13 +3,13 @@
 #define CHECK_PERIOD MILLISECONDS(20)
 enum { PACKETS_IN_A_BURST = 64 };
 
-/* A thread of another policy, such as the web server's, takes no part in the burst. */
-static void confine_threads(const cpu_set_t *cpus)
+/* A thread that has stepped back takes no part in a burst, but may have been in one before. */
+static void confine_threads(const cpu_set_t *cpus, bool even_those_stepped_back)
 {
     g_autoptr(GDir) threads = g_dir_open("/proc/self/task", 0, NULL);
     for (const char *name; threads && (name = g_dir_read_name(threads));) {
         pid_t id = (pid_t)g_ascii_strtoll(name, NULL, 10);
-        if (sched_getscheduler(id) == sched_getscheduler(0))
+        if (even_those_stepped_back || sched_getscheduler(id) == sched_getscheduler(0))
             sched_setaffinity(id, sizeof *cpus, cpus);
     }
 }
@@ -39,7 +39,7 @@ void huddle_count_packet(Huddle *huddle)
         return;
     cpu_set_t here = {0};
     CPU_SET((size_t)cpu, &here);
-    confine_threads(&here);
+    confine_threads(&here, false);
     huddle->is_formed = true;
     timer_start(&huddle->check, CHECK_PERIOD);
 }
@@ -47,7 +47,7 @@ void huddle_count_packet(Huddle *huddle)
 void huddle_break_up(Huddle *huddle)
 {
     if (huddle->is_formed)
-        confine_threads(&huddle->allowed);
+        confine_threads(&huddle->allowed, true);
     huddle->is_formed = false;
     huddle->n_packets = 0;
     timer_stop(&huddle->check);

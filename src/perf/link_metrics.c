@@ -4,16 +4,25 @@
 
 enum { IDS_IN_A_PIECE = 128 };
 /* A metric's samples must stand together, so the fabric is walked once for each. */
-enum { WALK_RATE = N_COUNTERS, WALK_PROBLEMS, WALK_STATES, WALK_SATURATED, N_WALKS };
+enum {
+    WALK_CABLE_ERRORS = N_COUNTERS,
+    WALK_RATE,
+    WALK_PROBLEMS,
+    WALK_STATES,
+    WALK_SATURATED,
+    N_WALKS
+};
 
 /* These are zero on nearly every port, and so are left out there: at 70,000 ports they would be a
- * million series. Like the links' own metrics, they name the far end too. */
+ * million series. The errors among them name the far end too. */
 #define RARE_COUNTERS                                                                              \
     (ERROR_COUNTERS | COUNTER_BIT(COUNTER_SENT_MULTICAST) | COUNTER_BIT(COUNTER_RECEIVED_MULTICAST))
 
 static const struct {
     const char *name, *help;
 } walks[] = {
+    {"tacet_port_cable_errors_total",
+     "The sum of the errors that blame the port's cable, zero too."},
     {"tacet_link_rate_bytes_per_second", "The data that the link can carry each way."},
     {"tacet_link_problem", "1 for each problem that the link has; absent otherwise."},
     {"tacet_link_state", "1 while the link is resting, drained, held or down; absent otherwise."},
@@ -55,16 +64,17 @@ static void write_flag(Writer *writer, const Link *link, size_t end, const char 
     metric_count(writer->text, writer->name, writer->labels, 1);
 }
 
-static void write_counter(Writer *writer, const Port *port, Counter counter)
+static void write_port(Writer *writer, const Port *port, size_t walk)
 {
+    CounterSet counters = walk == WALK_CABLE_ERRORS ? CABLE_COUNTERS : COUNTER_BIT(walk);
     const Snapshot *snap = writer->view->plan->snap;
     const PortTally *tally = readings_tally(writer->view->readings, snap, port);
-    bool is_rare = RARE_COUNTERS & COUNTER_BIT(counter);
-    if (!tally || !(tally->known & COUNTER_BIT(counter)) || (is_rare && !tally->total[counter]))
+    if (!tally || !(tally->known & counters) ||
+        (RARE_COUNTERS & COUNTER_BIT(walk) && !tally->total[walk]))
         return;
     LinkEnd near = link_end(snap, port), far = link_end(snap, port_peer(snap, port));
-    label_ends(writer, &near, counter < N_ERROR_COUNTERS ? &far : NULL);
-    metric_count(writer->text, writer->name, writer->labels, tally->total[counter]);
+    label_ends(writer, &near, walk < N_ERROR_COUNTERS ? &far : NULL);
+    metric_count(writer->text, writer->name, writer->labels, counters_sum(tally->total, counters));
 }
 
 static void write_link(Writer *writer, const Link *link, size_t walk)
@@ -102,9 +112,9 @@ bool link_metrics_write(GString *text, FabricView *view, size_t piece)
 
     for (LinkId id = (LinkId)first; id < MIN(first + IDS_IN_A_PIECE, bound); id++) {
         const Snapshot *snap = view->plan->snap;
-        if (walk < N_COUNTERS && id < snap->n_ports && snap->ports[id].peer != NO_ID) {
-            write_counter(&writer, &snap->ports[id], walk);
-        } else if (walk >= N_COUNTERS && link_is_listed(view, id)) {
+        if (walk < WALK_RATE && id < snap->n_ports && snap->ports[id].peer != NO_ID) {
+            write_port(&writer, &snap->ports[id], walk);
+        } else if (walk >= WALK_RATE && link_is_listed(view, id)) {
             Link link = link_judge(view, id);
             write_link(&writer, &link, walk);
         }

@@ -55,6 +55,7 @@ def test_an_injected_error_appears_under_its_cable(ibsim):
         "guid": "0x0002c90000000014", "port": "2", "description": "sw0004",
         "peer_guid": "0x0002c90000000008", "peer_port": "3", "peer_description": "sw0001"}
     assert len(site.samples("tacet_port_transmit_bytes_total")) == 32
+    assert sorted(s.value for s in site.samples("tacet_port_cable_errors_total")) == 31 * [0] + [412]
 
 
 @pytest.mark.sanitized

@@ -2,7 +2,8 @@
 // a frame follows the number of stacks; only links that need attention are drawn one by one.
 
 export const LOAD_STEPS = [0.01, 0.1, 0.4, 0.75];
-const FONT_SIZE = 11, MOST_SCALE = 6, MOST_SINGLES = 2000, MOST_TAGS = 40;
+const LABEL_SCALE = 0.55, READABLE_SCALE = 0.8, MOST_SCALE = 6;
+const FONT_SIZE = 11, MOST_SINGLES = 2000, MOST_TAGS = 40;
 
 // Turns the rows of api/map into objects. While the switches are those of the earlier fabric they
 // keep their places, so that the map does not jump when a cable fails.
@@ -142,7 +143,7 @@ export class FabricMap {
   // Comes close enough to read the labels, unless they can be read already.
   visit(node) {
     const place = middle(node);
-    if (!place || (this.isFitted && this.view.scale > 0.7))
+    if (!place || (this.isFitted && this.view.scale >= READABLE_SCALE))
       return;
     this.isFitted = false;
     this.centre(place.x, place.y, Math.max(this.view.scale, 1.3));
@@ -205,7 +206,7 @@ export class FabricMap {
     this.drawHosts();
     this.drawSingles();
     this.drawMarks();
-    if (!this.hasLabels())
+    if (this.view.scale < READABLE_SCALE)
       this.drawTags();
     this.alarms.forEach(link => this.ring(link.problem, link.dot));
   }
@@ -266,12 +267,8 @@ export class FabricMap {
     return left > -slack && left < canvas.clientWidth && top > -slack && top < canvas.clientHeight + slack;
   }
 
-  hasLabels() {
-    return this.view.scale * FONT_SIZE >= 6;
-  }
-
   drawSwitches() {
-    const {pen} = this, hasLabels = this.hasLabels();
+    const {pen} = this, hasLabels = this.view.scale >= LABEL_SCALE;
     const [box, wire, ink, card, faint] = ["box", "wire", "ink", "card", "faint"].map(this.colour);
     Object.assign(pen, {font: `${FONT_SIZE}px monospace`, textAlign: "center", textBaseline: "middle"});
     for (const node of this.fabric.switches.filter(this.isInSight, this)) {

@@ -213,7 +213,8 @@ function findNodes(text) {
   const fits = node => words.every(word => node.name.toLowerCase().includes(word) ||
                                            (word.length > 5 && node.guid.includes(word)));
   const all = words.length && fabric ? fabric.nodes : [];
-  return [...new Set([...all.filter(node => String(node.lid) === text.trim()), ...all.filter(fits)])];
+  const named = all.filter(fits).sort((a, b) => (a.name > b.name) - (a.name < b.name));
+  return [...new Set([...all.filter(node => String(node.lid) === text.trim()), ...named])];
 }
 
 function showMatches() {
@@ -239,8 +240,6 @@ function readFragment() {
 onhashchange = event => {
   const old = new URLSearchParams(new URL(event.oldURL).hash.slice(1)), chosen = choices();
   const changed = key => chosen.get(key) !== old.get(key);
-  $("#search").value = "";
-  showMatches();
   readFragment();
   showLists();
   showChoices();
@@ -250,6 +249,10 @@ onhashchange = event => {
     map.visit(chosenNode());
 };
 $("#search").oninput = showMatches;
+$("#matches").onclick = () => setTimeout(() => {
+  $("#search").value = "";
+  showMatches();
+});
 $("#search").onkeydown = event => event.key === "Enter" && $("#matches a") ? $("#matches a").click() : true;
 $("#path form").onsubmit = event => {
   event.preventDefault();
