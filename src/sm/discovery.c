@@ -105,18 +105,29 @@ void discovery_doubt_unacknowledged(Discovery *discovery)
         device->is_suspect |= get8(device->switch_info, SWITCH_PORT_STATE_CHANGE);
 }
 
-unsigned discovery_count_masters(const Inventory *inventory, Lid known)
+/* The first LID that an end port gives as its master's and that is, or else is not, this one. */
+static Lid find_named(const Inventory *inventory, Lid lid, bool is_equal)
 {
     for_each_device (device, inventory) {
         for (unsigned number = 0; number <= device->n_ports; number++) {
             const DevicePort *port = &device->ports[number];
             Lid named = port->guid ? get16(port->info, PORT_SM_LID) : LID_NONE;
-            if (named && known && named != known)
-                return 2;
-            known = named ? named : known;
+            if (named && (named == lid) == is_equal)
+                return named;
         }
     }
-    return known != LID_NONE;
+    return LID_NONE;
+}
+
+unsigned discovery_count_masters(const Inventory *inventory, Lid known)
+{
+    known = known ? known : find_named(inventory, LID_NONE, false);
+    return known ? 1U + (find_named(inventory, known, false) != LID_NONE) : 0;
+}
+
+bool discovery_is_named_master(const Inventory *inventory, Lid lid)
+{
+    return find_named(inventory, lid, true) != LID_NONE;
 }
 
 void discovery_doubt_idle_links(Discovery *discovery)

@@ -41,6 +41,8 @@ bool discovery_saw_intruder(const Discovery *discovery, Lid own_lid);
 
 /* How many LIDs the end ports give as their master's, counting `known` and stopping at 2. */
 unsigned discovery_count_masters(const Inventory *inventory, Lid known);
+/* Whether any gives this one. */
+bool discovery_is_named_master(const Inventory *inventory, Lid lid);
 
 /* Whether switches are left that should be looked at again soon. */
 bool discovery_is_unfinished(const Discovery *discovery);

@@ -174,7 +174,7 @@ static void report_changes(const DryRun *run, Reply *reply)
         json_object_set_new(counts, changes[i].key, json_integer(count));
         if (count)
             reply_line(reply, LABEL "%s on %u %s", "Sets", changes[i].name, count,
-                       changes[i].field ? "ports" : "hosts or switches");
+                       changes[i].field ? "ports" : "nodes");
     }
     reply_set(reply, "changes", counts);
 }

@@ -15,6 +15,7 @@ static void end_count(GroupCensus *census, bool is_complete)
         census->groups = g_steal_pointer(&census->found);
     }
     g_clear_pointer(&census->found, g_array_unref);
+    census->has_tried = true;
     Micros spent = is_complete ? clock_now(census->timer.clock) - census->began_at : 0;
     timer_start(&census->timer, MAX(PERIOD, spent * REST_FOR_EACH_MOMENT_OF_WORK));
     watch_hurry(&census->election->watch);
@@ -120,7 +121,7 @@ void group_census_start(GroupCensus *census)
 
 bool group_census_needs_time(const GroupCensus *census)
 {
-    return census->found && !census->groups && census->mlid > LID_FIRST_MULTICAST;
+    return census->is_on && !census->has_tried;
 }
 
 void group_census_stop(GroupCensus *census)

@@ -14,7 +14,7 @@ typedef struct {
     Election *election;
     GArray *groups; /* of GroupRecord, from the last count that was completed; or NULL */
 
-    bool is_on;
+    bool is_on, has_tried;
     GArray *found; /* NULL between counts */
     MadAddress master;
     uint32_t mlid, last_in_use, tid;
@@ -27,7 +27,7 @@ void group_census_init(GroupCensus *census, Election *election);
 void group_census_clear(GroupCensus *census);
 /* Counts now, and then every half minute or so. */
 void group_census_start(GroupCensus *census);
-/* Whether a master is answering our first count, which a handover would cut short. */
+/* Whether our first count is under way, which a handover would cut short. */
 bool group_census_needs_time(const GroupCensus *census);
 /* Keeps the last result. */
 void group_census_stop(GroupCensus *census);

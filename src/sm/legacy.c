@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "sa/dump.h"
+#include "sa/groups.h"
+#include "sm/discovery.h"
 
 /* Each part is in the format of its own file, and ends with a NUL. */
 enum { PART_HOLD, PART_LIDS, PART_REGISTRY, N_PARTS };
@@ -96,28 +98,50 @@ void legacy_clear(Legacy *legacy)
     g_free(legacy->registry_text);
 }
 
+/* The administrator vouches for that file, whoever has been master. */
+static bool holds_sa_db_file(const Legacy *legacy)
+{
+    return legacy->election->subnet->config->sa_db_file && !legacy->has_reigned;
+}
+
 void legacy_step_down(Legacy *legacy)
 {
-    if (!legacy->registry_text)
+    if (!legacy->registry_text && (legacy->has_reigned || holds_sa_db_file(legacy)))
         legacy->registry_text = dump_registry(legacy);
     registry_clear(legacy->registry);
     legacy->lids->is_renumbering = false;
 }
 
-void legacy_inherit(Legacy *legacy)
+/* Our host may have rebooted, and so have lost its LID. */
+static bool another_was_last(const Legacy *legacy)
 {
+    const Election *election = legacy->election;
+    Lid ours =
+        election->own_lid ? election->own_lid : lid_map_find(legacy->lids->map, election->own_guid);
+    return discovery_count_masters(&election->subnet->inventory, LID_NONE) &&
+           !discovery_is_named_master(&election->subnet->inventory, ours);
+}
+
+void legacy_inherit(Legacy *legacy, bool was_master)
+{
+    Log *log = legacy->election->subnet->log;
     g_autoptr(GArray) counted = g_steal_pointer(&legacy->election->census.groups);
     g_autofree char *text = g_steal_pointer(&legacy->registry_text);
     g_autoptr(GError) error = NULL;
-    if (counted) {
-        registry_clear(legacy->registry);
-        for (size_t i = 0; i < counted->len; i++)
-            registry_restore(legacy->registry, ATTR_MEMBER_RECORD,
-                             g_array_index(counted, GroupRecord, i).bytes);
-    } else if (text && !registry_load(legacy->registry, text, &error)) {
-        log_line(legacy->election->subnet->log, LEVEL_ERROR,
+    if (text && !registry_load(legacy->registry, text, &error))
+        log_line(log, LEVEL_ERROR,
                  "Groups return only as hosts join again, since the last master's were unreadable: "
                  "line %s",
                  error->message);
+    bool is_stale = !text && (!was_master || !legacy->has_reigned) && another_was_last(legacy);
+    if ((counted || is_stale) && !holds_sa_db_file(legacy)) {
+        if (g_tree_nnodes(groups_all(legacy->registry->groups)))
+            log_line(log, LEVEL_INFO,
+                     "Our own groups and services are dropped: another manager has been master");
+        registry_clear(legacy->registry);
     }
+    for (size_t i = 0; counted && i < counted->len; i++)
+        registry_restore(legacy->registry, ATTR_MEMBER_RECORD,
+                         g_array_index(counted, GroupRecord, i).bytes);
+    legacy->has_reigned = true;
 }

@@ -14,6 +14,7 @@ typedef struct {
     Registry *registry;
 
     char *registry_text; /* the last master's, until we are master */
+    bool has_reigned;
 } Legacy;
 
 void legacy_init(Legacy *legacy, Election *election, Hold *hold, LidStore *lids,
@@ -22,8 +23,9 @@ void legacy_clear(Legacy *legacy);
 
 /* For these two, no plan may be published. */
 
-/* On ceasing to compete: empties the registry, and keeps its text until the master sends its own.
- */
+/* On ceasing to compete: empties the registry. If it is up to date, its text is kept until the
+ * master sends its own. */
 void legacy_step_down(Legacy *legacy);
-/* On becoming master: fills the registry with what the last one had. */
-void legacy_inherit(Legacy *legacy);
+/* After each discovery that finds us master with no plan: fills the registry with what the last one
+ * had. What we had ourselves counts only if we were the last. */
+void legacy_inherit(Legacy *legacy, bool was_master);

@@ -170,7 +170,7 @@ static Step take_charge(Sweep *sweep, bool was_master)
         return try_again(sweep);
     }
     if (!sweep->plan)
-        legacy_inherit(sweep->parts.legacy);
+        legacy_inherit(sweep->parts.legacy, was_master);
     if (was_master && !discovery->has_left_news)
         return NEXT_STAGE;
     discovery_doubt_unacknowledged(discovery);

@@ -138,7 +138,7 @@ static bool run_trial(const Choices *choices, uint32_t seed, GError **error)
     if (choices->is_guarded)
         guard(subject);
     if (choices->has_rivals)
-        return rivalry_run(subject, choices->is_told, error);
+        return rivalry_run(subject, choices->is_guarded ? guard : NULL, choices->is_told, error);
     subject_start(subject);
     return choices->without_faults ? bring_up(&trial, error) : suffer_faults(&trial, error);
 }

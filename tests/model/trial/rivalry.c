@@ -42,7 +42,8 @@ struct Rivalry {
     unsigned n_state_changes;
     char *complaint;
 
-    ModelPort *newcomer; /* cabled under hold */
+    ModelPort *newcomer;    /* cabled under hold */
+    ModelPort *visitors[2]; /* hosts that only the first master ever sees */
     QuietMembers quiet;
     bool owes_quiet_members;
 };
@@ -386,6 +387,19 @@ static ModelPort *take_host(Rivalry *rivalry)
                : NULL;
 }
 
+/* They are off to the end, and must then get their LIDs back. */
+static bool receive_visitors(Rivalry *rivalry, GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(rivalry->visitors) && rivalry->visitors[i]; i++) {
+        model_power_on(rivalry->visitors[i]->node);
+        if (!run_for(rivalry, SECONDS(2), error))
+            return false;
+        model_power_off(rivalry->visitors[i]->node);
+        g_ptr_array_add(rivalry->hosts, rivalry->visitors[i]);
+    }
+    return true;
+}
+
 /* Brings the fabric up, and gives its master something to pass on. */
 static bool establish(Rivalry *rivalry, ModelPort *newcomer, GError **error)
 {
@@ -396,6 +410,8 @@ static bool establish(Rivalry *rivalry, ModelPort *newcomer, GError **error)
     rivalry->owes_quiet_members = rivalry->quiet.ports[0] && rivalry->quiet.ports[1];
     if (rivalry->owes_quiet_members)
         quiet_members_join(&rivalry->quiet);
+    if (!receive_visitors(rivalry, error))
+        return false;
     if (newcomer) {
         set_hold(rivalry, true);
         model_power_on(newcomer->node);
@@ -498,12 +514,14 @@ static void take_seats(Rivalry *rivalry, Subject *first)
         add_seat(rivalry, subject_new(take_host(rivalry), rivalry->is_told));
 }
 
-bool rivalry_run(Subject *first, bool is_told, GError **error)
+bool rivalry_run(Subject *first, void (*configure)(Subject *subject), bool is_told, GError **error)
 {
     Model *model = first->model;
     g_auto(Rivalry) rivalry = {model, is_told, .hosts = g_ptr_array_new(),
                                .cuts = g_ptr_array_new()};
     take_seats(&rivalry, first);
+    for (size_t i = 1; configure && i < rivalry.n_seats; i++)
+        configure(rivalry.seats[i].subject);
     /* Each of them keeps to its own window, but they share the switches' queues. */
     model->waived[RULE_AGENT_QUEUE] = true;
 
@@ -511,6 +529,9 @@ bool rivalry_run(Subject *first, bool is_told, GError **error)
     ModelPort *newcomer = is_established && model_pick(model, 0, 1) ? take_host(&rivalry) : NULL;
     if (newcomer)
         model_power_off(newcomer->node);
+    for (size_t i = 0; is_established && i < G_N_ELEMENTS(rivalry.visitors); i++)
+        if (rivalry.hosts->len > MEMBERS_OF_EACH && (rivalry.visitors[i] = take_host(&rivalry)))
+            model_power_off(rivalry.visitors[i]->node);
     for_each_seat (seat, &rivalry)
         timer_start(&seat->recovery, schedule_any_time(model) / 256);
     return run_for(&rivalry, MILLISECONDS(1), error) &&

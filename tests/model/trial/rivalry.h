@@ -4,6 +4,6 @@
 
 #include "model/trial/subject.h"
 
-/* `first` is not yet started; the other two get its settings' LMC. With is_told, each step and each
- * manager's log is printed. */
-bool rivalry_run(Subject *first, bool is_told, GError **error);
+/* `first` is not yet started; the other two get its LMC, and `configure` unless that is NULL. With
+ * is_told, each step and each manager's log is printed. */
+bool rivalry_run(Subject *first, void (*configure)(Subject *subject), bool is_told, GError **error);
