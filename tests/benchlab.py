@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 Figures = dict[str, float]
 Times = list[Optional[float]]
@@ -37,19 +37,26 @@ def print_comparison(title: str, ours: dict[str, Figures], theirs: dict[str, Fig
             print(comparison_row(f"{step}: {name}", *values), flush=True)
 
 
-def seconds(line: str, environment: Optional[dict[str, str]] = None, status: int = 0,
-            most_runs: int = 9) -> float:
+def median_seconds(act: Callable[[], object], most_runs: int = 9) -> float:
     """As many runs as fit in a tenth of a second, and at least one."""
-    command = ["sh", "-c", line] if set(line) & set(";|&") else shlex.split(line)
     times: list[float] = []
     while len(times) < most_runs and sum(times) < 0.1:
         start = time.perf_counter()
+        act()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def seconds(line: str, environment: Optional[dict[str, str]] = None, status: int = 0,
+            most_runs: int = 9) -> float:
+    command = ["sh", "-c", line] if set(line) & set(";|&") else shlex.split(line)
+
+    def run() -> None:
         result = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL,
                                 stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-        times.append(time.perf_counter() - start)
         if result.returncode != status:
             sys.exit(f"{line}: status {result.returncode}: {result.stderr[-500:]!r}")
-    return statistics.median(times)
+    return median_seconds(run, most_runs)
 
 
 def heading(title: str, sizes: list[int]) -> None:
