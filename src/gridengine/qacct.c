@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <math.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -136,7 +137,8 @@ static const char *failure_gloss(Failure failed)
 static double in_base_unit(const char *text, Unit unit)
 {
     double scale = unit == KIBIBYTES ? 1024 : unit >= GIBIBYTES ? (double)MIB(1024) : 1;
-    return g_ascii_strtod(text, NULL) * scale;
+    double value = g_ascii_strtod(text, NULL) * scale;
+    return isfinite(value) ? value : 0; /* like any other text that is no number */
 }
 
 static void print_value(const char *text, Unit unit)

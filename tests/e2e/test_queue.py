@@ -203,3 +203,10 @@ def test_memory_is_scheduled(queue):
 def test_a_job_can_ask_for_a_report(queue):
     queue.out("qsub -cwd -sync y -v TACET_REPORT=reports -b y true")
     assert queue.lab.report("reports/1.1.json")["exit_code"] == 0
+
+
+def test_qacct_takes_a_field_that_is_no_number_for_zero(queue):
+    (queue.folder / "odd").write_text(":".join(["nan"] * 12 + ["inf"] * 33) + "\n")
+    record = queue.json("qacct", "-f", "odd")[0]
+    assert (record["failed"], record["exit_status"], record["cpu"]) == (0, 0, 0)
+    assert "\nfailed       0 " in queue.out("qacct -f odd -j nan")
