@@ -55,7 +55,7 @@ Plan *plan_make(const PlanRequest *request, LidMap *lids, Router *router, GError
         return NULL;
     if (request->trial)
         return g_steal_pointer(&plan);
-    if (plan->routing->has_new_trunks && !request->afresh &&
+    if (plan->routing->has_grown && !request->afresh &&
         !rebalance_if_worth_it(plan, router, routes, request->may_rebalance, error))
         return NULL;
     if (request->most_moves && !plan->routing->n_rebalanced)

@@ -154,10 +154,9 @@ static void route_first(Run *run)
 /* Another manager's routes between switches can leave host routes no room to move. */
 static bool tree_takes_charge(Run *run)
 {
-    g_autofree OldTable *present = run_present_tables(run);
     tree_survey(run);
     tree_route(run);
-    Moves moves = run_count_moves(run, present);
+    Moves moves = run_count_moves(run, run->present);
     if (!moves.n_host && moves.n_other)
         run_note(run,
                  "%" PRIu64
@@ -175,6 +174,9 @@ static void route_as_before(Run *run)
     } else if (last->tree.is_in_charge) {
         tree_survey(run);
         tree_route(run);
+        if (!run_has_more_trunks(run))
+            run_explain_moves(run, run->present,
+                              "the tree's levels or its way between upper switches have changed");
     } else if (!run->request->most_moves || !tree_takes_charge(run)) {
         g_autofree OldTable *homes = run_home_tables(run);
         woven_repair(run, homes);
@@ -192,9 +194,9 @@ static const char *try_torus(Run *run)
         return misfit;
     lanes->plan = LANES_TORUS;
     lanes->n_lanes = TORUS_LANES;
-    g_autofree OldTable *homes = run_home_tables(run), *present = run_present_tables(run);
+    g_autofree OldTable *homes = run_home_tables(run);
     if (!grid_route(run->routing, &run->graph, run->options,
-                    (const OldTable *[]){homes, present, NULL}))
+                    (const OldTable *[]){homes, run->present, NULL}))
         return "the faults are beyond the grid engine's detours";
     return passes(run) ? NULL : "the grid engine's routes would have a credit loop";
 }

@@ -6,6 +6,7 @@ struct Router {
     Homes homes;
     GArray *berths; /* by LID */
     Run *last;
+    size_t n_with_hosts; /* switches, when the engine's choice was last weighed */
 };
 
 Router *router_new(void)
@@ -40,14 +41,26 @@ static bool *remember_berths(Router *router, const Run *run)
     return has_moved;
 }
 
+/* An engine that was chosen when few hosts had booted may not suit the whole fabric. */
+static bool has_many_new_leaves(Router *router, const Run *run)
+{
+    size_t count = 0;
+    for (size_t s = 0; s < run->graph.n_switches; s++)
+        count += run->graph.hosts[s] != 0;
+    bool has_grown = run->has_new_hosts && 2 * count >= 3 * router->n_with_hosts;
+    if (has_grown || !run->last)
+        router->n_with_hosts = count;
+    return has_grown;
+}
+
 static void remember(Router *router, Run *run, const Routing *before_rebalancing)
 {
     if (!run->last)
         homes_forget(&router->homes);
     if (run->has_new_hosts && run->tree.is_in_charge)
         homes_review(&router->homes, run->snap, run->level);
-    run->routing->has_new_trunks =
-        homes_note_shape(&router->homes, &run->graph, run->level) && run->last;
+    bool has_new_trunks = homes_note_shape(&router->homes, &run->graph, run->level);
+    run->routing->has_grown = (has_many_new_leaves(router, run) || has_new_trunks) && run->last;
     if (!run->tree.is_repair) {
         g_autofree bool *has_moved = remember_berths(router, run);
         homes_settle(&router->homes, run->snap, run->routing, has_moved,

@@ -58,7 +58,7 @@ typedef struct {
      * found, and no cycle. NULL on a torus's lanes. */
     uint64_t *turns;
     size_t n_rebalanced; /* entries, of the request's most_moves */
-    bool has_new_trunks; /* that no earlier routing could use */
+    bool has_grown; /* by trunks that no earlier routing could use, or by many switches' hosts */
 } Routing;
 
 /* With no tables yet, and no LID routed. */

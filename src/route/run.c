@@ -58,6 +58,20 @@ static uint32_t longest_table(const RouteRequest *request)
     return longest;
 }
 
+static OldTable *present_tables(const Run *run)
+{
+    const Run *last = run->last;
+    OldTable *tables = g_new0(OldTable, run->snap->n_switches);
+    for (size_t s = 0; s < run->snap->n_switches; s++) {
+        Switch was = last ? switch_with_guid(last->snap, run->snap->nodes[s].guid) : NO_SWITCH;
+        if (was != NO_SWITCH && graph_serves(&last->graph, was))
+            tables[s] = table_as_old(last->routing->tables[was]);
+        else if (run->installed)
+            tables[s] = run->installed[s];
+    }
+    return tables;
+}
+
 Run *run_new(const RouteRequest *request, const GArray *berths, const Run *last, bool afresh)
 {
     const Addresses *addresses = request->addresses;
@@ -75,6 +89,7 @@ Run *run_new(const RouteRequest *request, const GArray *berths, const Run *last,
                  .request = request,
                  .last = afresh ? NULL : last,
                  .installed = afresh || !n_installed ? NULL : request->installed};
+    run->present = present_tables(run);
     find_exits(run, berths, afresh);
     graph_init(&run->graph, run->snap, routing);
     graph_apply_options(&run->graph, routing, run->options);
@@ -94,6 +109,7 @@ void run_free(Run *run)
     g_free(run->tree.graph.peer);
     g_clear_pointer(&run->tree.detours, g_array_unref);
     graph_clear(&run->graph);
+    g_free(run->present);
     g_free(run->level);
     g_free(run->climbs);
     routing_unref(run->routing);
@@ -118,20 +134,6 @@ void run_note(Run *run, const char *format, ...)
     va_start(arguments, format);
     g_ptr_array_add(run->routing->notes, g_strdup_vprintf(format, arguments));
     va_end(arguments);
-}
-
-OldTable *run_present_tables(const Run *run)
-{
-    const Run *last = run->last;
-    OldTable *tables = g_new0(OldTable, run->snap->n_switches);
-    for (size_t s = 0; s < run->snap->n_switches; s++) {
-        Switch was = last ? switch_with_guid(last->snap, run->snap->nodes[s].guid) : NO_SWITCH;
-        if (was != NO_SWITCH && graph_serves(&last->graph, was))
-            tables[s] = table_as_old(last->routing->tables[was]);
-        else if (run->installed)
-            tables[s] = run->installed[s];
-    }
-    return tables;
 }
 
 OldTable *run_home_tables(const Run *run)
@@ -171,4 +173,48 @@ Moves run_count_moves(const Run *run, const OldTable *from)
         }
     }
     return moves;
+}
+
+bool run_path_is_whole(const Run *run, const OldTable *tables, Switch s, size_t lid)
+{
+    Switch to = run->routing->exits[lid].at;
+    for (size_t hops = 0; s != NO_SWITCH && s != to && hops < run->graph.n_switches; hops++)
+        s = graph_peer_by_port(&run->graph, s, old_entry(&tables[s], lid));
+    return s == to;
+}
+
+/* Quicker than counting, which traces whole columns. */
+static bool has_moved_a_whole_path(const Run *run, const OldTable *from)
+{
+    for (Switch s = 0; s < run->graph.n_switches; s++) {
+        const uint8_t *now = routing_row(run->routing, s), *old = from[s].entries;
+        size_t length = now == old ? 0 : MIN(from[s].length, run->routing->n_lids);
+        for (size_t first = 0; first < length; first += LFT_BLOCK_SIZE) {
+            for (uint64_t lanes = block_difference(now + first, old + first); lanes;
+                 lanes &= lanes - 1) {
+                size_t lid = first + (size_t)__builtin_ctzll(lanes);
+                if (run->graph.is_host_lid[lid] && run_path_is_whole(run, from, s, lid))
+                    return true;
+            }
+        }
+    }
+    return false;
+}
+
+void run_explain_moves(Run *run, const OldTable *from, const char *why)
+{
+    uint64_t n_moved = has_moved_a_whole_path(run, from) ? run_count_moves(run, from).n_host : 0;
+    if (n_moved)
+        run_note(run, "%" PRIu64 " entries of whole host routes have moved, since %s", n_moved,
+                 why);
+}
+
+bool run_has_more_trunks(const Run *run)
+{
+    ssize_t balance = 0;
+    for (PortId channel = 0; channel < run->graph.n_channels; channel++)
+        balance += run->graph.peer[channel] != NO_SWITCH;
+    for (PortId channel = 0; channel < run->last->graph.n_channels; channel++)
+        balance -= run->last->graph.peer[channel] != NO_SWITCH;
+    return balance > 0;
 }

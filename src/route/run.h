@@ -49,7 +49,8 @@ struct Run {
     const Run *last;           /* NULL when routing afresh */
     const OldTable *installed; /* the same, or when the switches hold nothing */
     const Homes *homes;
-    Waits waits; /* from the graph engine, if that made the tables */
+    OldTable *present; /* by switch: what the last run gave it, or else what it holds */
+    Waits waits;       /* from the graph engine, if that made the tables */
 };
 
 /* Finds the exits, the graph and the levels. `berths` is by LID. */
@@ -60,9 +61,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Run, run_free)
 void run_name_engine(Run *run, Engine engine, const char *format, ...) G_GNUC_PRINTF(3, 4);
 void run_note(Run *run, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Each is by switch, and for the caller to free: what the last run gave it, or else what it holds;
- * and its homes. */
-OldTable *run_present_tables(const Run *run);
+/* By switch; the caller frees the array. */
 OldTable *run_home_tables(const Run *run);
 
 typedef struct {
@@ -72,3 +71,10 @@ typedef struct {
 
 /* How the run's tables differ from others. */
 Moves run_count_moves(const Run *run, const OldTable *from);
+/* Notes how many whole host routes of those tables have moved, if any have, and why. */
+void run_explain_moves(Run *run, const OldTable *from, const char *why);
+
+/* Whether the tables, by switch, lead from s to the LID over the run's trunks. */
+bool run_path_is_whole(const Run *run, const OldTable *tables, Switch s, size_t lid);
+/* Whether it has more trunks than the last run. */
+bool run_has_more_trunks(const Run *run);

@@ -94,21 +94,12 @@ bool tree_allows(void *run, const Column *column, Switch s, Lid lid G_GNUC_UNUSE
     return memchr(ports, channel_port(column->graph, s, column->out[s]), count);
 }
 
-static bool path_is_whole(const Run *run, Table *const *tables, Switch s, Lid lid)
-{
-    Switch to = run->routing->exits[lid].at;
-    for (size_t hops = 0; s != NO_SWITCH && s != to && hops < run->graph.n_switches; hops++)
-        s = tables[s] && lid < tables[s]->length
-                ? graph_peer_by_port(&run->graph, s, tables[s]->entries[lid])
-                : NO_SWITCH;
-    return s == to;
-}
-
 /* Each switch's homes, with the detours laid over them that are still called for. Those that are
  * not are added to `ended`. */
 static GPtrArray *homes_with_detours(Run *run, GArray *ended)
 {
     g_autofree Table **homes = homes_tables(run->homes, run->snap);
+    g_autofree OldTable *home_entries = run_home_tables(run);
     GPtrArray *tables = g_ptr_array_new_full(run->snap->n_switches, table_release);
     for (size_t s = 0; s < run->snap->n_switches; s++)
         g_ptr_array_add(tables, run->last && homes[s] ? table_ref(homes[s]) : NULL);
@@ -119,7 +110,7 @@ static GPtrArray *homes_with_detours(Run *run, GArray *ended)
         if (s == NO_SWITCH || !homes[s] || detour.lid >= run->routing->n_lids ||
             run->routing->exits[detour.lid].at == NO_SWITCH)
             continue;
-        if (path_is_whole(run, homes, s, detour.lid)) {
+        if (run_path_is_whole(run, home_entries, s, detour.lid)) {
             g_array_append_val(ended, ((SwitchPair){s, run->routing->exits[detour.lid].at}));
         } else {
             table_set((Table **)&tables->pdata[s], detour.lid, detour.port);
@@ -132,8 +123,7 @@ static GPtrArray *homes_with_detours(Run *run, GArray *ended)
 static bool allows_detour(void *data, const Column *column, Switch s, Lid lid)
 {
     Run *run = data;
-    return tree_allows(run, column, s, lid) &&
-           !path_is_whole(run, run->last->routing->tables, s, lid);
+    return tree_allows(run, column, s, lid) && !run_path_is_whole(run, run->present, s, lid);
 }
 
 static void note_detour(void *data, Switch s, Lid lid, uint8_t port)

@@ -79,14 +79,6 @@ bool woven_mend(Run *run, const OldTable *tables, Keeping last_resort, Keeping *
     return weave_mend(&weave, tables, trees, last_resort, kept);
 }
 
-static size_t count_trunks(const Graph *graph)
-{
-    size_t count = 0;
-    for (PortId channel = 0; channel < graph->n_channels; channel++)
-        count += graph->peer[channel] != NO_SWITCH;
-    return count;
-}
-
 /* The present tables, but for the entries whose home path is whole; NULL if all of those are home.
  */
 static Routing *gone_home(const Run *run, const OldTable *present, const OldTable *homes)
@@ -111,17 +103,14 @@ static Routing *gone_home(const Run *run, const OldTable *present, const OldTabl
 
 static void explain_moves(Run *run, const OldTable *tables, Keeping kept)
 {
-    uint64_t n_moved = run_count_moves(run, tables).n_host;
-    if (n_moved)
-        run_note(run, "%" PRIu64 " entries of whole host routes have moved, since %s", n_moved,
-                 kept == KEEP_ALL ? "some switch had no other way without a credit loop"
-                                  : "no spanning tree went with them without a credit loop");
+    run_explain_moves(run, tables,
+                      kept == KEEP_ALL ? "some switch had no other way without a credit loop"
+                                       : "no spanning tree went with them without a credit loop");
 }
 
 static bool go_home(Run *run, const OldTable *present, const OldTable *homes)
 {
-    if (count_trunks(&run->graph) <= count_trunks(&run->last->graph) &&
-        routing_has_same_exits(run->routing, run->last->routing))
+    if (!run_has_more_trunks(run) && routing_has_same_exits(run->routing, run->last->routing))
         return false;
     g_autoptr(Routing) merged = gone_home(run, present, homes);
     g_autofree OldTable *tables = merged ? routing_as_old(merged) : NULL;
@@ -134,7 +123,7 @@ static bool go_home(Run *run, const OldTable *present, const OldTable *homes)
 
 void woven_repair(Run *run, const OldTable *homes)
 {
-    g_autofree OldTable *present = run_present_tables(run);
+    const OldTable *present = run->present;
     Keeping kept;
     if (go_home(run, present, homes))
         return;

@@ -49,7 +49,7 @@ void plan_log_published(PlanLog *said, const Rollout *rollout, const PlanRequest
                  plan->addresses->lmc ? "; a smaller lmc would make room" : "");
     if (plan->busiest_if_kept)
         log_line(log, LEVEL_INFO,
-                 "%s to use new trunks: the busiest link's host pairs fall from %" PRIu64
+                 "%s for the grown fabric: the busiest link's host pairs fall from %" PRIu64
                  " to %" PRIu64,
                  request->may_rebalance ? "Routing afresh" : "Run \"tacet fabric reroute\"",
                  plan->busiest_if_kept, plan->busiest_if_afresh);

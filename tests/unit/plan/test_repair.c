@@ -149,6 +149,26 @@ TEST(faults_and_mends_verify_never_loop_and_end_where_they_began)
     assert_true(n_loops_without_waves > 0);
 }
 
+TEST(a_badly_damaged_tree_moves_whole_routes_only_with_a_note)
+{
+    unsigned n_notes = 0;
+    for (uint32_t seed = 0; seed < 20; seed++) {
+        g_autoptr(Layout) layout = layout_fat_tree(seed, 4, 4);
+        g_auto(Planner) planner = planner_make();
+        size_t n_hosts = planner_run(&planner, layout)->routing->n_ordered_hosts;
+        for (int step = 0; step < 8; step++) {
+            layout_draw_trunk(layout)->is_cut = true;
+            const Plan *plan = planner_run(&planner, layout);
+            if (plan->routing->n_ordered_hosts < n_hosts)
+                break;
+            assert_int_equal(judge_needless_moves(planner.previous, plan) > 0,
+                             plan->routing->notes->len);
+            n_notes += plan->routing->notes->len;
+        }
+    }
+    assert_true(n_notes > 0);
+}
+
 TEST(a_change_of_engine_passes_through_no_credit_loop)
 {
     static const char *const engines[] = {"tree", "graph", "dor", "tree"};
@@ -186,7 +206,8 @@ TEST(a_lost_trunks_routes_do_not_all_fall_on_its_twin)
     layout_draw_trunk(layout)->is_cut = true;
     assert_in_range(planner_run(&planner, layout)->routing->busiest_link, 40, 56);
     assert_int_equal(judge_needless_moves(original, planner.plan), 0);
-    assert_true(same_tables(planner_run(&planner, layout)->routing, planner.previous->routing));
+    planner_run(&planner, layout);
+    assert_true(same_tables(planner.plan->routing, planner.previous->routing));
     layout_mend(layout);
     assert_true(same_tables(planner_run(&planner, layout)->routing, original->routing));
 }
@@ -278,6 +299,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(faults_and_mends_verify_never_loop_and_end_where_they_began),
+        cmocka_unit_test(a_badly_damaged_tree_moves_whole_routes_only_with_a_note),
         cmocka_unit_test(a_change_of_engine_passes_through_no_credit_loop),
         cmocka_unit_test(a_lost_trunks_routes_do_not_all_fall_on_its_twin),
         cmocka_unit_test(any_one_lost_trunk_moves_only_broken_routes_and_spreads_them),

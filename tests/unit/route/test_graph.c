@@ -63,6 +63,23 @@ TEST(auto_tells_trees_from_the_rest_and_keeps_to_its_choice)
     assert_int_equal(planner_run(&for_tree, tree)->routing->engine, ENGINE_GRAPH);
 }
 
+TEST(a_torus_whose_hosts_boot_late_still_gets_the_graph_engine)
+{
+    g_autoptr(Layout) layout = layout_torus(4, 5, 5, 2, 1);
+    g_auto(Planner) planner = planner_make(), at_once = planner_make();
+    planner.request.may_rebalance = true;
+    uint64_t best = planner_run(&at_once, layout)->routing->busiest_link;
+    for (size_t host = 3; host < layout->nodes->len; host += 2)
+        layout_node(layout, host)->is_off = true;
+    assert_int_equal(planner_run(&planner, layout)->routing->engine, ENGINE_TREE);
+    for (size_t host = 3; host < layout->nodes->len; host += 2) {
+        layout_node(layout, host)->is_off = false;
+        planner_run(&planner, layout);
+    }
+    assert_int_equal(planner.plan->routing->engine, ENGINE_GRAPH);
+    assert_in_range(planner.plan->routing->busiest_link, best, best * 5 / 4);
+}
+
 TEST(lanes_keep_the_shortest_paths_on_a_dragonfly_and_a_torus)
 {
     g_autoptr(Layout) dragonfly = layout_dragonfly(2, 4, 2, 2), torus = layout_torus(2, 5, 5, 5, 1);
@@ -114,7 +131,7 @@ TEST(a_restart_moves_nothing_even_after_faults_and_with_a_host_away)
         if (!same_tables(routing, planner.previous->routing) || routing->adoption.flaw)
             fail_msg("seed %u: %s", seed, routing->reason);
         n_renamed += routing->engine != planner.previous->routing->engine;
-        assert_true(routing->adoption.was_tried && !routing->has_new_trunks);
+        assert_true(routing->adoption.was_tried && !routing->has_grown);
     }
     assert_in_range(n_renamed, 0, 5); /* some tables suit both engines */
 }
@@ -193,6 +210,7 @@ int main(void)
         cmocka_unit_test(every_engine_is_sound_on_any_fabric_with_any_lanes),
         cmocka_unit_test(the_graph_engine_does_not_depend_on_threads_or_discovery_order),
         cmocka_unit_test(auto_tells_trees_from_the_rest_and_keeps_to_its_choice),
+        cmocka_unit_test(a_torus_whose_hosts_boot_late_still_gets_the_graph_engine),
         cmocka_unit_test(lanes_keep_the_shortest_paths_on_a_dragonfly_and_a_torus),
         cmocka_unit_test(a_lost_trunk_moves_only_broken_routes_or_the_plan_says_why),
         cmocka_unit_test(a_restart_moves_nothing_even_after_faults_and_with_a_host_away),
