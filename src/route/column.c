@@ -51,6 +51,15 @@ void column_begin(Column *column, Switch to)
     column->out[to] = NO_ID;
 }
 
+void column_unsettle(Column *column, Switch s)
+{
+    size_t at = --column->n_settled;
+    while (column->order[at] != s)
+        at--;
+    memmove(column->order + at, column->order + at + 1, (column->n_settled - at) * sizeof(Switch));
+    column->depth[s] = UNREACHED;
+}
+
 /* Each chain of unsettled switches is marked on the way down, which also ends a forwarding loop,
  * and settled on the way back. */
 void column_follow(Column *column, const uint8_t *ports, Waits *waits)

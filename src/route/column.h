@@ -41,6 +41,9 @@ static inline void column_settle(Column *column, Switch s, PortId channel)
     column->order[column->n_settled++] = s;
 }
 
+/* No settled switch may lead to this one. */
+void column_unsettle(Column *column, Switch s);
+
 /* The channel after this one, which leads to a settled switch; NO_ID stays so. */
 static inline PortId column_next(const Column *column, PortId channel)
 {

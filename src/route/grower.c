@@ -93,6 +93,12 @@ static inline uint64_t key_of(const Task *task, Switch s, PortId channel)
     return (key << PRICE_BITS | MIN(price, (UINT64_C(1) << PRICE_BITS) - 1)) << 8;
 }
 
+static inline void settle(Grower *grower, Switch s, PortId channel)
+{
+    grower->price[s] = price_by(grower, channel);
+    column_settle(&grower->column, s, channel);
+}
+
 static inline bool settle_if_admitted(const Task *task, Switch s, PortId channel)
 {
     Grower *grower = task->grower;
@@ -100,8 +106,7 @@ static inline bool settle_if_admitted(const Task *task, Switch s, PortId channel
         return false;
     if (grower->waits && !column_admit(&grower->column, grower->waits, channel))
         return false;
-    grower->price[s] = price_by(grower, channel);
-    column_settle(&grower->column, s, channel);
+    settle(grower, s, channel);
     return true;
 }
 
@@ -173,6 +178,62 @@ static size_t join_by_detours(const Task *task, size_t n_left)
     return n_left;
 }
 
+static bool is_fed(const Column *column, Switch s)
+{
+    for_each_trunk (channel, column->graph, s) {
+        Switch other = column->graph->peer[channel];
+        if (column_is_settled(column, other) && column->out[other] != NO_ID &&
+            column->graph->peer[column->out[other]] == s)
+            return true;
+    }
+    return false;
+}
+
+/* Turns a neighbour that no route passes to a way along which s can follow it. */
+static bool join_by_turning(Grower *grower, Switch s, PortId to_neighbour)
+{
+    Column *column = &grower->column;
+    const Graph *graph = column->graph;
+    Switch neighbour = graph->peer[to_neighbour];
+    if (!column_is_settled(column, neighbour) || neighbour == column->to ||
+        is_fed(column, neighbour) || (grower->has_pins && grower->pins[neighbour] != LFT_DROP))
+        return false;
+    PortId best = NO_ID;
+    for_each_trunk (channel, graph, neighbour) {
+        unsigned depth = column->depth[graph->peer[channel]];
+        if (depth < (best == NO_ID ? UNREACHED : column->depth[graph->peer[best]]) &&
+            column_admit(column, grower->waits, channel) &&
+            waits_admit_route(grower->waits, to_neighbour, channel, column_next(column, channel)))
+            best = channel;
+    }
+    if (best == NO_ID)
+        return false;
+    column_unsettle(column, neighbour);
+    settle(grower, neighbour, best);
+    settle(grower, s, to_neighbour);
+    return true;
+}
+
+static size_t rescue(const Task *task, size_t n_stranded)
+{
+    Grower *grower = task->grower;
+    for (size_t i = 0; i < n_stranded;) {
+        Switch s = grower->left_over[i];
+        bool is_joined = false;
+        for_each_trunk (channel, grower->column.graph, s)
+            is_joined = is_joined || join_by_turning(grower, s, channel);
+        if (!is_joined) {
+            i++;
+            continue;
+        }
+        memmove(grower->left_over + i, grower->left_over + i + 1,
+                (--n_stranded - i) * sizeof(Switch));
+        n_stranded = join_by_detours(task, n_stranded);
+        i = 0;
+    }
+    return n_stranded;
+}
+
 static size_t grow(const Task *task, Switch to)
 {
     Grower *grower = task->grower;
@@ -193,7 +254,7 @@ static size_t grow(const Task *task, Switch to)
     size_t n_stranded = join_by_detours(task, join_by_shortest_ways(task));
     Task at_any_cost = *task;
     at_any_cost.ceiling = UINT64_MAX;
-    return join_by_detours(&at_any_cost, n_stranded);
+    return rescue(&at_any_cost, join_by_detours(&at_any_cost, n_stranded));
 }
 
 static unsigned count_siblings(const Routing *routing, Lid lid)
