@@ -57,6 +57,14 @@ static void choose(Run *run)
             100 * share, aside);
 }
 
+/* Of tables that could not be kept whole. */
+static const char *flaw_of(const Run *run, bool hosts_are_spared)
+{
+    return !run->met_a_cycle  ? CREDIT_LOOP " beside every multicast tree that was tried"
+           : hosts_are_spared ? CREDIT_LOOP " in the switches' own traffic"
+                              : CREDIT_LOOP;
+}
+
 static bool keeps_most_entries(const Run *run)
 {
     size_t n_entries = 0, n_kept = 0;
@@ -84,8 +92,7 @@ static bool adopt_as_tree(Run *run)
     if (!moves.n_host && !moves.n_other)
         return true;
     if (woven_mend(run, run->installed, moves.n_host ? KEEP_HOST_ROUTES : KEEP_ALL, &kept)) {
-        routing->adoption.flaw =
-            kept != KEEP_ALL ? CREDIT_LOOP " in the switches' own traffic" : NULL;
+        routing->adoption.flaw = kept != KEEP_ALL ? flaw_of(run, true) : NULL;
         return true;
     }
     if (moves.n_host && run->options->engine == ENGINE_AUTO) {
@@ -93,8 +100,7 @@ static bool adopt_as_tree(Run *run)
         return false;
     }
     tree_route(run);
-    routing->adoption.flaw =
-        moves.n_host ? CREDIT_LOOP : CREDIT_LOOP " in the switches' own traffic";
+    routing->adoption.flaw = flaw_of(run, !moves.n_host);
     return true;
 }
 
@@ -112,7 +118,7 @@ static void adopt_as_graph(Run *run)
     Keeping kept;
     woven_use_lanes(run);
     woven_mend(run, run->installed, KEEP_WHAT_IT_CAN, &kept);
-    routing->adoption.flaw = kept != KEEP_ALL ? CREDIT_LOOP : NULL;
+    routing->adoption.flaw = kept != KEEP_ALL ? flaw_of(run, kept == KEEP_HOST_ROUTES) : NULL;
     if (kept != KEEP_ALL || routing->lanes.plan == LANES_FLAT)
         return;
     woven_use_one_lane(run);

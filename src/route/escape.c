@@ -2,30 +2,14 @@
 
 #include <string.h>
 
-static Switch find_middle(const Graph *graph, uint16_t *distance)
-{
-    Switch middle = NO_SWITCH;
-    uint64_t least = UINT64_MAX;
-    for (size_t s = 0; s < graph->n_switches; s++) {
-        if (!graph_serves(graph, s) || (middle != NO_SWITCH && !is_sampled(s, graph->n_switches)))
-            continue;
-        graph_distances_from(graph, (Switch)s, distance);
-        uint64_t total = 0;
-        for (size_t other = 0; other < graph->n_switches; other++)
-            total += distance[other];
-        if (total < least) {
-            least = total;
-            middle = (Switch)s;
-        }
-    }
-    return middle;
-}
-
 uint8_t *escape_propose(const Graph *graph, const uint8_t *axis)
 {
     uint8_t *tree = g_new0(uint8_t, graph->n_switches + 1);
     g_autofree uint16_t *distance = g_new(uint16_t, graph->n_switches);
-    graph_distances_from(graph, find_middle(graph, distance), distance);
+    Switch root = 0;
+    while (!graph_serves(graph, root))
+        root++;
+    graph_distances_from(graph, root, distance);
     for (size_t s = 0; s < graph->n_switches; s++) {
         uint64_t least = UINT64_MAX;
         for_each_trunk (channel, graph, s) {

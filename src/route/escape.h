@@ -5,8 +5,8 @@
 
 #include "route/waits.h"
 
-/* A tree of shortest paths from near the middle. With `axis`, by channel, they follow the lowest
- * axis first. The caller frees it. */
+/* A tree of shortest paths from the first switch, so that faults change little of it. With `axis`,
+ * by channel, they follow the lowest axis first. The caller frees it. */
 uint8_t *escape_propose(const Graph *graph, const uint8_t *axis);
 
 /* Grows a tree whose routes `waits` admits, with as many trunks of `wanted` as it can. Returns

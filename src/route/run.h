@@ -51,6 +51,7 @@ struct Run {
     const Homes *homes;
     OldTable *present; /* by switch: what the last run gave it, or else what it holds */
     Waits waits;       /* from the graph engine, if that made the tables */
+    bool met_a_cycle;  /* in the tables that it was last given to mend */
 };
 
 /* Finds the exits, the graph and the levels. `berths` is by LID. */

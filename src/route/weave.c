@@ -237,8 +237,10 @@ static bool admit_all_then_tree(Weave *weave, const GArray *demands, uint32_t le
             *waits_word(waits, waits->taken, demand->wait.from, demand->wait.port) |=
                 (uint64_t)(demand->demand >= least) << demand->wait.port % 64;
         }
-        if (!waits_rank(waits))
+        if (!waits_rank(waits)) {
+            weave->met_a_cycle = true;
             return false;
+        }
         waits->effort = 4 * (int64_t)SEARCH_BUDGET;
         if (escape_grow(weave->routing->tree_port, *trees, waits))
             return true;

@@ -10,6 +10,7 @@ typedef struct {
     Routing *routing;    /* with its exits and lanes; it gets tables, a tree and loads */
     Waits *waits;        /* afterwards, those of the tables and the tree, and perhaps more */
     const uint8_t *axis; /* by channel, or NULL: routes take the lowest axis first if they can */
+    bool met_a_cycle;    /* set if the tables to be mended had one by themselves */
 } Weave;
 
 /* `order` has the host LIDs. */

@@ -33,7 +33,7 @@ static uint8_t *find_axes(const Run *run)
 static Weave weave_for(Run *run, const uint8_t *axis)
 {
     run->tree.is_in_charge = false;
-    return (Weave){&run->graph, run->routing, &run->waits, axis};
+    return (Weave){&run->graph, run->routing, &run->waits, axis, false};
 }
 
 static void order_hosts(Run *run, HostOrder *order)
@@ -76,7 +76,9 @@ bool woven_mend(Run *run, const OldTable *tables, Keeping last_resort, Keeping *
     g_auto(HostOrder) order;
     order_hosts(run, &order);
     Weave weave = weave_for(run, axis);
-    return weave_mend(&weave, tables, trees, last_resort, kept);
+    bool is_mended = weave_mend(&weave, tables, trees, last_resort, kept);
+    run->met_a_cycle = weave.met_a_cycle;
+    return is_mended;
 }
 
 /* The present tables, but for the entries whose home path is whole; NULL if all of those are home.
