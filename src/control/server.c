@@ -11,7 +11,7 @@
 #include "control/client.h"
 #include "control/session.h"
 
-enum { OUT_OF_DESCRIPTORS_PAUSE_MS = 200 };
+enum { OUT_OF_DESCRIPTORS_PAUSE_MS = 200, MOST_BULK = 256 << 20 };
 #define NOBODY_KNOWN ((struct ucred){0, (uid_t)-1, (gid_t)-1})
 
 struct Server {
@@ -19,7 +19,7 @@ struct Server {
     const char *prompt;
     char *path;   /* of a Unix socket */
     int listener; /* -1 for the standard streams */
-    guint watch;
+    guint watch, shedder;
     GQueue sessions; /* the oldest first */
 };
 
@@ -33,10 +33,35 @@ static void end_session(void *data, Session *session)
         close(fd);
 }
 
+/* A caller in good faith is done in a moment, so the oldest go first. The last may have any size.
+ */
+static gboolean shed_bulk(void *data)
+{
+    Server *server = data;
+    size_t total = 0;
+    for (GList *link = server->sessions.tail, *older; link; link = older) {
+        older = link->prev;
+        size_t bulk = session_bulk(link->data);
+        if (bulk && total && total + bulk > MOST_BULK)
+            end_session(server, link->data);
+        else
+            total += bulk;
+    }
+    server->shedder = 0;
+    return G_SOURCE_REMOVE;
+}
+
+static void on_swelled(void *data)
+{
+    Server *server = data;
+    if (!server->shedder)
+        server->shedder = g_idle_add_full(G_PRIORITY_HIGH, shed_bulk, server, NULL);
+}
+
 static void add_session(Server *server, int in_fd, int out_fd, bool may_change, struct ucred caller)
 {
-    SessionSetup setup = {server->table,  in_fd,       out_fd, may_change,
-                          server->prompt, end_session, server, caller};
+    SessionSetup setup = {server->table, in_fd,      out_fd, may_change, server->prompt,
+                          end_session,   on_swelled, server, caller};
     g_queue_push_tail(&server->sessions, session_new(&setup));
 }
 
@@ -147,6 +172,7 @@ void server_free(Server *server)
     while (server->sessions.head)
         end_session(server, server->sessions.head->data);
     g_clear_handle_id(&server->watch, g_source_remove);
+    g_clear_handle_id(&server->shedder, g_source_remove);
     if (server->path)
         unlink(server->path);
     if (server->listener >= 0)

@@ -9,12 +9,12 @@
 /* A pipe or terminal that polls as writable takes this much without blocking. Its descriptor is
  * shared with other programs, so we may not make it non-blocking. */
 enum { SAFE_WRITE = 128 };
-enum { MOST_WORDS = 200000 };
+enum { MOST_WORDS = 200000, SMALL_BUFFERS = 4 * LONGEST_COMMAND };
 
 struct Session {
     SessionSetup setup;
     GString *input, *output;
-    size_t n_written;
+    size_t n_written, noted_bulk;
     Reply *awaited;
     bool wants_json, at_end_of_input;
     guint watch;
@@ -26,6 +26,19 @@ static void watch(Session *session, int fd, GIOCondition condition, GUnixFDSourc
 {
     g_clear_handle_id(&session->watch, g_source_remove);
     session->watch = g_unix_fd_add(fd, condition, ready, session);
+}
+
+size_t session_bulk(const Session *session)
+{
+    size_t bytes = session->input->allocated_len + session->output->allocated_len;
+    return bytes > SMALL_BUFFERS ? bytes : 0;
+}
+
+static void note_bulk(Session *session)
+{
+    if (session_bulk(session) > session->noted_bulk)
+        session->setup.swelled(session->setup.data);
+    session->noted_bulk = session_bulk(session);
 }
 
 static void append_result(Session *session, const Reply *reply)
@@ -57,6 +70,7 @@ static void deliver(void *data, const Reply *reply)
     } else if (session->setup.prompt) {
         g_string_append(session->output, session->setup.prompt);
     }
+    note_bulk(session);
     watch(session, session->setup.out_fd, G_IO_OUT, on_writable);
 }
 
@@ -128,7 +142,8 @@ static gboolean take_next_line(Session *session)
     }
     size_t length = newline ? (size_t)(newline - input->str) + 1 : input->len;
     g_autofree char *line = g_strndup(input->str, length);
-    g_string_erase(input, 0, (gssize)length);
+    session->input = g_string_new_len(input->str + length, (gssize)(input->len - length));
+    g_string_free(input, TRUE);
     g_clear_handle_id(&session->watch, g_source_remove);
     run_line(session, line);
     return G_SOURCE_REMOVE;
@@ -143,6 +158,7 @@ static gboolean on_readable(int fd, GIOCondition condition G_GNUC_UNUSED, void *
         return G_SOURCE_CONTINUE;
     session->at_end_of_input = count <= 0;
     g_string_append_len(session->input, chunk, MAX(count, 0));
+    note_bulk(session);
     if (count > 0 && !memchr(chunk, '\n', (size_t)count) && !is_too_long(session))
         return G_SOURCE_CONTINUE;
     return take_next_line(session);
@@ -164,7 +180,7 @@ static gboolean on_writable(int fd, GIOCondition condition G_GNUC_UNUSED, void *
 
     g_string_free(session->output, TRUE);
     session->output = g_string_new(NULL);
-    session->n_written = 0;
+    session->n_written = session->noted_bulk = 0;
     return take_next_line(session);
 }
 

@@ -16,6 +16,7 @@ typedef struct {
      * line, and its reply a line with an object of "ok", "text" and "result". */
     const char *prompt;
     void (*ended)(void *data, Session *session); /* must free the session */
+    void (*swelled)(void *data);                 /* its bulk has grown; must not free it */
     void *data;
     struct ucred caller;
 } SessionSetup;
@@ -23,3 +24,5 @@ typedef struct {
 Session *session_new(const SessionSetup *setup);
 void session_free(Session *session);
 const SessionSetup *session_setup(const Session *session);
+/* The memory that a long command or reply takes while it is under way; otherwise 0. */
+size_t session_bulk(const Session *session);

@@ -262,6 +262,9 @@ static bool search_file(Query *query, int fd, GError **error)
         if (query->file && !begun && memchr(buffer, 0, (size_t)MIN(count, 64)))
             return error_set(error, ERR_INVALID,
                              "it is not text; read a compressed file through -f /dev/stdin");
+        if (!begun && memchr(buffer, '\r', (size_t)count) && !memchr(buffer, '\n', (size_t)count))
+            return error_set(error, ERR_INVALID,
+                             "its lines end in CR alone; tr '\\r' '\\n' mends it");
         begun = true;
         held += (size_t)count;
         if (count == 0)

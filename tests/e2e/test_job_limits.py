@@ -1,6 +1,7 @@
 """Each row of docs/job-limits.md, under a cap on memory that the daemon inherits, and on time. The
 sanitizers need more address space than that, so these tests never run under them."""
 
+import contextlib
 import json
 import socket
 import subprocess
@@ -94,6 +95,15 @@ def ask(queue, line):
             return json.loads(caller.makefile().readline() or "null")
         except ConnectionError:
             return None
+
+
+def test_many_unfinished_requests_cannot_fill_the_daemons_memory(capped):
+    with contextlib.ExitStack() as stack:
+        for _ in range(30):
+            caller = stack.enter_context(socket.socket(socket.AF_UNIX))
+            caller.connect(str(next(capped.folder.glob("run/queue*/socket"))))
+            caller.sendall(b" " * (17 * MIB))
+        assert "usage: alter" in ask(capped, json.dumps(["alter"]))["text"]
 
 
 def test_the_socket_takes_no_request_past_its_limits(capped):
