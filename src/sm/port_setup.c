@@ -308,7 +308,8 @@ static void advance(Rollout *rollout, PortState from, bool spares_hosts)
         DevicePort *port = rollout_device_port(rollout, planned);
         if (!may_advance(planned, port, from))
             continue;
-        port->just_activated = port->device->has_just_activated = true;
+        if (!rollout->plan->grants->policy->is_open) /* and so worth the probes */
+            port->just_activated = port->device->has_just_activated = true;
         subnet_ask(rollout->subnet, &set_port, rollout, port, from + 1);
     }
 }
