@@ -78,6 +78,23 @@ static bool keeps_most_entries(const Run *run)
     return 2 * n_kept > n_entries;
 }
 
+static bool passes_on_lanes(Run *run)
+{
+    Keeping kept;
+    bool loops_on_one_lane = run->met_a_cycle;
+    woven_use_lanes(run);
+    bool is_kept = woven_mend(run, run->installed, KEEP_ALL, &kept);
+    run->met_a_cycle = loops_on_one_lane;
+    woven_use_one_lane(run);
+    return is_kept;
+}
+
+static bool yield_to_graph(Run *run)
+{
+    run_name_engine(run, ENGINE_GRAPH, "the tables found on the switches need its lanes");
+    return false;
+}
+
 /* Tables that the tree engine could have made are its own, however damaged the fabric is now. */
 static bool adopt_as_tree(Run *run)
 {
@@ -91,14 +108,17 @@ static bool adopt_as_tree(Run *run)
     Keeping kept = KEEP_ALL;
     if (!moves.n_host && !moves.n_other)
         return true;
-    if (woven_mend(run, run->installed, moves.n_host ? KEEP_HOST_ROUTES : KEEP_ALL, &kept)) {
-        routing->adoption.flaw = kept != KEEP_ALL ? flaw_of(run, true) : NULL;
+    if (woven_mend(run, run->installed, KEEP_ALL, &kept))
+        return true;
+    bool may_use_lanes = run->options->engine == ENGINE_AUTO;
+    if (may_use_lanes && (moves.n_host || tree_share_of_shortest(run) < 1) && passes_on_lanes(run))
+        return yield_to_graph(run);
+    if (moves.n_host && woven_mend(run, run->installed, KEEP_HOST_ROUTES, &kept)) {
+        routing->adoption.flaw = flaw_of(run, true);
         return true;
     }
-    if (moves.n_host && run->options->engine == ENGINE_AUTO) {
-        run_name_engine(run, ENGINE_GRAPH, "the tables found on the switches need its lanes");
-        return false;
-    }
+    if (moves.n_host && may_use_lanes)
+        return yield_to_graph(run);
     tree_route(run);
     routing->adoption.flaw = flaw_of(run, !moves.n_host);
     return true;
