@@ -55,7 +55,8 @@ def test_an_injected_error_appears_under_its_cable(ibsim):
         "guid": "0x0002c90000000014", "port": "2", "description": "sw0004",
         "peer_guid": "0x0002c90000000008", "peer_port": "3", "peer_description": "sw0001"}
     assert len(site.samples("tacet_port_transmit_bytes_total")) == 32
-    assert sorted(s.value for s in site.samples("tacet_port_cable_errors_total")) == 31 * [0] + [412]
+    sums = site.samples("tacet_port_cable_errors_total")
+    assert sorted(sample.value for sample in sums) == 31 * [0] + [412]
 
 
 @pytest.mark.sanitized
@@ -97,12 +98,13 @@ def test_opensms_perfmgr_orders(ibsim):
 
 
 @pytest.mark.sanitized
-def test_path_follows_the_tables_and_top_the_traffic(ibsim):
+def test_path_follows_the_tables_and_traffic_is_counted(ibsim):
     fabric = ibsim("tree3 4 4")
     sm = Manager(fabric).up()
     lids = fabric.lids()
     source, target = lids[0x2c90300000009], lids[0x2c90300000041]
-    hops = re.findall(r'^\[(\d+)\] -> .*"(.*)"', fabric.run("ibtracert", source, target).stdout, re.M)
+    trace = fabric.run("ibtracert", source, target).stdout
+    hops = re.findall(r'^\[(\d+)\] -> .*"(.*)"', trace, re.M)
     for names in ("node00001", "node00015 HCA-1"), (source, "0x2c90300000041"):
         assert [(str(link["from"]["port"]), link["to"]["description"])
                 for link in sm.ask("path", *names)["links"]] == hops and len(hops) == 6
@@ -110,9 +112,10 @@ def test_path_follows_the_tables_and_top_the_traffic(ibsim):
 
     fabric.set_counter("sw0009", 2, "PortCountersExtended.PortXmitData", 10 ** 12)
     sm.ask("pm", "sweep")
-    assert len(sm.ask("top", "3")["links"]) == 3
     [link] = sm.ask("pm", "pc", "sw0009:2")["links"]
     assert link["from"]["counters"]["transmit_bytes"] // 10 ** 8 == 4 * 10 ** 4
+    first, second = sm.ask("top", "2")["links"]
+    assert first["load"] >= second["load"] > 0
 
 
 def test_every_error_counter_is_found_at_the_next_reading(ibsim):
@@ -144,7 +147,7 @@ def test_a_slow_link_and_a_lost_one_are_flagged(ibsim):
     assert (slow["rate"], slow["capable_rate"]) == ("1xSDR", "4xQDR")
     fabric.cable("ReLink", "sw0001", 3)
     sm.settle()
-    assert [sample.labels["problem"] for sample in site.samples("tacet_link_problem")] == ["degraded"]
+    assert [s.labels["problem"] for s in site.samples("tacet_link_problem")] == ["degraded"]
     assert [event["kind"] for event in site.json("/api/events")["events"]
             if "from" in event and ends(event) == CABLE] == ["link_down", "link_up"]
 
@@ -161,7 +164,8 @@ def test_the_server_only_reads_and_a_reload_moves_it_or_changes_nothing(ibsim):
         assert site.request(path, method)[0].status == status, path[:40]
     everything = "".join(map(site.text, ["/metrics", "/api/status", "/api/events", "/api/map"]))
     assert "5ec2e7" not in everything and str(0x5ec2e7) not in everything
-    assert not re.search("https?:", "".join(map(site.text, ["/", "/page.js", "/map.js", "/page.css"])))
+    for path in "/", "/page.js", "/map.js", "/page.css":
+        assert not re.search("https?:", site.text(path))
     assert f"0100007F:{site.port:04X} 00000000:0000 0A" in Path("/proc/net/tcp").read_text()
 
     with socket.create_server(("127.0.0.1", 0)) as taken:
@@ -202,8 +206,8 @@ def test_a_standby_is_healthy_and_shows_no_fabric(ibsim):
 
 
 def test_the_demo_can_stay_up_and_leaves_nothing(build):
-    with subprocess.Popen([sys.executable, "-B", "-m", "lab.demo", build, "../examples/fat-tree.net",
-                           "--stay"], cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True) as demo:
+    command = [sys.executable, "-B", "-m", "lab.demo", build, "../examples/fat-tree.net", "--stay"]
+    with subprocess.Popen(command, cwd=ROOT / "tests", stdout=subprocess.PIPE, text=True) as demo:
         try:
             port = next(line for line in demo.stdout if "live page" in line).split(":")[-1]
             folder = next(line for line in demo.stdout if "TACET_RUN_DIR" in line).split("=")[1]
@@ -240,8 +244,8 @@ def test_hostile_descriptions_stay_text(build, tmp_path):
             assert all(name in text for name in shown) and text.replace("\n", "").isprintable()
         for answer in json.loads(command("fabric", "links", "--json")), site.json("/api/links"):
             assert {name for name, _ in ends(answer["links"][0])} == set(shown)
-        assert "<" not in site.text("/api/map") and shown[0] in json.dumps(
-            site.json("/api/map")["nodes"]).replace('\\"', '"').replace("\\\\", "\\")
+        assert "<" not in site.text("/api/map")
+        assert {name for name, *_ in site.json("/api/map")["nodes"]} >= set(shown)
         [lost] = site.samples("tacet_link_problem")
         assert [lost.labels["description"], lost.labels["peer_description"]] == shown
 
@@ -306,7 +310,8 @@ def test_the_page_follows_the_fabric(ibsim, page):
     await_text(page, "#events", "Errors are rising")
     wait_for("the bad cable's colour", lambda: pixels_of(page, "errors"))
     page.find_element("id", "by-load").click()
-    wait_for("the colours of load", lambda: pixels_of(page, "load0") and not pixels_of(page, "errors"))
+    wait_for("the colours of load",
+             lambda: pixels_of(page, "load0") and not pixels_of(page, "errors"))
 
     for name, button in ("00002", "node-from"), ("00007", "node-to"):
         page.find_element("id", "search").send_keys(f"{name} hca\n")

@@ -85,7 +85,8 @@ def stay_up(fabric: Fabric, sm: Manager, site: Site) -> None:
     sm.ask("errors")
     for switch, port in fabric.trunks()[:1]:
         fabric.set_counter(switch, port, "PortCounters.SymbolErrorCounter", 412)
-    say("Making up errors on one cable, and traffic: tacet fabric errors", sm.command("errors").stdout)
+    say("Making up errors on one cable, and traffic: tacet fabric errors",
+        sm.command("errors").stdout)
     say(f"The live page is at {site.url}",
         f"In another terminal, try:\n  export TACET_RUN_DIR={sm.folder}\n"
         f"  {fabric.build}/bin/tacet fabric top\n  curl {site.url}metrics\nCtrl-C ends the demo.")

@@ -7,6 +7,7 @@ import re
 import shutil
 import socket
 from contextlib import closing, contextmanager
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Iterator, NamedTuple
@@ -31,8 +32,7 @@ def parse_sample(line: str) -> Sample:
     found = SAMPLE.fullmatch(line)
     if not found:
         raise ValueError(f"not a sample: {line!r}")
-    labels = {name: re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), text)
-              for name, text in LABEL.findall(found[2] or "")}
+    labels = {name: json.loads(f'"{text}"') for name, text in LABEL.findall(found[2] or "")}
     return Sample(found[1], labels, float(found["value"]))
 
 
@@ -80,8 +80,9 @@ class Site:
 @contextmanager
 def browser(width: int = 1440, height: int = 860) -> Iterator[Any]:
     """Headless Chromium under Selenium, with a new profile, and no name that it can look up."""
-    from selenium import webdriver  # type: ignore
-    from selenium.webdriver.chrome.service import Service  # type: ignore
+    # Only the heavy tests have Selenium installed.
+    webdriver = import_module("selenium.webdriver")
+    service = import_module("selenium.webdriver.chrome.service").Service
     with TemporaryDirectory() as profile:
         options = webdriver.ChromeOptions()
         options.binary_location = shutil.which("chromium")
@@ -93,7 +94,7 @@ def browser(width: int = 1440, height: int = 860) -> Iterator[Any]:
         if os.geteuid() == 0:
             options.add_argument("--no-sandbox")
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-        with webdriver.Chrome(service=Service(shutil.which("chromedriver")),
+        with webdriver.Chrome(service=service(shutil.which("chromedriver")),
                               options=options) as driver:
             driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", {
                 "width": width, "height": height, "deviceScaleFactor": 1, "mobile": False})

@@ -354,6 +354,24 @@ TEST(links_that_are_slow_congested_lost_or_flapping_are_flagged)
     assert_problems(rig, "s2:2 degraded");
 }
 
+TEST(the_busiest_links_come_first_by_their_busier_direction)
+{
+    g_autoptr(Rig) rig = rig_new();
+    start(rig);
+    await_round(rig);
+    count(rig, "s1:1", IB_PC_XMT_BYTES_F, 10000000000);
+    count(rig, "s2:4", IB_PC_RCV_BYTES_F, 25000000000);
+    await_round(rig);
+    FabricView view = health_view(health(rig));
+    g_autoptr(Listing) top = listing_new(&view, &(Question){LIST_TOP, .count = "2"}, NULL);
+    Link first = listing_link(top, &view, 0), second = listing_link(top, &view, 1);
+    assert_string_equal(first.ends[0].description, "h7");
+    assert_float_equal(first.load, 0.8, 0.001);
+    assert_string_equal(second.ends[0].description, "s1");
+    assert_float_equal(second.bytes_per_second[0], 4e9, 1e7);
+    fabric_view_clear(&view);
+}
+
 static void spoil(Rig *rig, const char *const *places, unsigned n_errors)
 {
     for (; *places; places++)
@@ -409,6 +427,7 @@ int main(void)
         cmocka_unit_test(no_counter_is_asked_for_while_a_repair_runs),
         cmocka_unit_test(nothing_is_asked_for_or_timed_unless_it_is_wanted),
         cmocka_unit_test(links_that_are_slow_congested_lost_or_flapping_are_flagged),
+        cmocka_unit_test(the_busiest_links_come_first_by_their_busier_direction),
         cmocka_unit_test(a_bad_link_is_drained_only_if_asked_for_and_only_if_it_can_be_spared),
         cmocka_unit_test(a_sick_switch_keeps_half_of_its_trunks),
     };
