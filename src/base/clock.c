@@ -1,5 +1,7 @@
 #include "base/clock.h"
 
+#include <stdatomic.h>
+
 /* So that, on virtual time too, things can happen while background work runs. */
 #define VIRTUAL_WORK_TIME MILLISECONDS(1)
 
@@ -7,9 +9,11 @@ struct Clock {
     GSequence *timers; /* the running ones, soonest first */
     GSource *source;   /* NULL on virtual time */
     Micros virtual_now;
+    atomic_uint n_working;
 };
 
 struct Background {
+    Clock *clock;
     Callback *work, *done;
     void *data;
     Thread *thread;
@@ -179,15 +183,22 @@ static void run_work(void *data)
     thread_give_way();
     Background *job = data;
     job->work(job->data);
+    job->clock->n_working--;
     g_source_set_ready_time(job->finished, 0);
+}
+
+bool background_is_working(const Clock *clock)
+{
+    return clock->n_working;
 }
 
 Background *background_start(Clock *clock, Callback *work, Callback *done, void *data)
 {
     Background *job = g_new(Background, 1);
-    *job = (Background){.work = work, .done = done, .data = data};
+    *job = (Background){.clock = clock, .work = work, .done = done, .data = data};
     if (clock->source) {
         job->finished = alarm_source_new(on_finished, job);
+        clock->n_working++;
         job->thread = thread_start("work", run_work, job);
     } else {
         work(data);

@@ -65,5 +65,6 @@ bool timer_is_running(const Timer *timer);
 /* Runs work(data) off the loop, then done(data) on it. The handle is void once done is called. */
 typedef struct Background Background;
 Background *background_start(Clock *clock, Callback *work, Callback *done, void *data);
+bool background_is_working(const Clock *clock);
 /* Waits for work to return and never calls done. */
 void background_abandon(Background *job);

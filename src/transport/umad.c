@@ -189,6 +189,10 @@ static void deliver_in_order(Umad *umad)
     }
     for (Arrival *next; first; first = next, n_left--) {
         next = first->next;
+        /* A storm of queries gains as much as a sweep does, but not at routing's expense. */
+        if (get8(umad_get_mad(first->umad), MAD_CLASS) == CLASS_SA &&
+            !background_is_working(umad->reopener.clock))
+            huddle_count_packet(&umad->huddle);
         if (first->length)
             deliver(umad, first, n_left > BEHIND_BY);
         pool_put(umad->pool, first);
