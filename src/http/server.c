@@ -207,7 +207,7 @@ bool http_parse_address(const char *text, struct sockaddr_storage *address, GErr
 /* A small send buffer keeps us from writing megabytes for a client that reads nothing. */
 static int listen_at(const char *text, GError **error)
 {
-    struct sockaddr_storage address;
+    struct sockaddr_storage address = {0};
     if (!http_parse_address(text, &address, error))
         return -1;
     int fd = socket(address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

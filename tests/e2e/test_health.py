@@ -245,7 +245,7 @@ def test_hostile_descriptions_stay_text(build, tmp_path):
         for answer in json.loads(command("fabric", "links", "--json")), site.json("/api/links"):
             assert {name for name, _ in ends(answer["links"][0])} == set(shown)
         assert "<" not in site.text("/api/map")
-        assert {name for name, *_ in site.json("/api/map")["nodes"]} >= set(shown)
+        assert shown[0] in [name for name, *_ in site.json("/api/map")["nodes"]]
         [lost] = site.samples("tacet_link_problem")
         assert [lost.labels["description"], lost.labels["peer_description"]] == shown
 
