@@ -65,7 +65,7 @@ static void note_asker(Election *election, const uint8_t *signature)
     Rival *known = election_find_rival(election, guid);
     if (known)
         rival_take_info(known, election, signature);
-    else if (get8(signature, SM_INFO_STATE) != SM_STANDBY && election->askers->len < MOST_ASKERS)
+    if (get8(signature, SM_INFO_STATE) != SM_STANDBY && election->askers->len < MOST_ASKERS)
         g_array_append_val(election->askers, guid);
 }
 
