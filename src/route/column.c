@@ -10,7 +10,7 @@ void column_init(Column *column, const Graph *graph)
 {
     size_t n = graph->n_switches;
     *column = (Column){.graph = graph,
-                       .ports = g_new(uint8_t, n),
+                       .ports = g_new0(uint8_t, n),
                        .depth = g_new(uint16_t, n),
                        .out = g_new(PortId, n),
                        .flow = g_new(uint32_t, n),

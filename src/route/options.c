@@ -152,7 +152,8 @@ RouteOptions *route_options_load(const RouteSettings *settings, GError **error)
     if (row > ENGINE_FILE)
         options->reason =
             g_strconcat("it stands in for ", engines[row].name, engines[row].caveat, NULL);
-    if (row == ENGINE_FILE && !read_tables(options, settings->lfts_file, sum, error))
+    if (row == ENGINE_FILE && settings->lfts_file &&
+        !read_tables(options, settings->lfts_file, sum, error))
         return NULL;
     bool takes_torus = row == ENGINE_AUTO || row == ENGINE_GRID || engines[row].need == NEEDS_TORUS;
     if (takes_torus && has_torus_file(settings)) {
@@ -192,5 +193,6 @@ void route_options_unref(RouteOptions *options)
 bool route_options_equal(const RouteOptions *a, const RouteOptions *b)
 {
     g_autoptr(RouteOptions) none = a && b ? NULL : route_options_load(&(RouteSettings){0}, NULL);
+    g_assert(none || (a && b));
     return g_str_equal((a ? a : none)->fingerprint, (b ? b : none)->fingerprint);
 }

@@ -107,9 +107,9 @@ Routing *router_route(Router *router, const RouteRequest *request, GError **erro
     if (request->most_moves)
         routing->n_rebalanced = engines_rebalance(run, request->most_moves);
 
-    run->proof =
-        routing_verify(routing, run->snap, request->addresses,
-                       run->tree.is_repair ? last->proof : NULL, request->machine.n_threads, error);
+    run->proof = routing_verify(routing, run->snap, request->addresses,
+                                last && run->tree.is_repair ? last->proof : NULL,
+                                request->machine.n_threads, error);
     if (!run->proof)
         return NULL;
     routing->turns = proof_copy_turns(run->proof);

@@ -59,10 +59,10 @@ bool judge_has_credit_loop(const Plan *plan, const OldTable *tables)
 {
     size_t n_lanes = (size_t)plan->snap->n_ports * MAX_LANES;
     g_autofree Lane *lanes = g_new0(Lane, n_lanes);
-    for (Lid lid = 1; lid < plan->routing->n_lids; lid++)
+    for (size_t lid = 1; lid < plan->routing->n_lids; lid++)
         for (NodeId s = 0; plan->routing->exits[lid].at != NO_SWITCH && s < plan->snap->n_switches;
              s++)
-            add_route(plan, tables, lanes, s, lid);
+            add_route(plan, tables, lanes, s, (Lid)lid);
     bool has_loop = false;
     for (size_t i = 0; i < n_lanes && !has_loop; i++)
         has_loop = is_on_cycle(lanes, &lanes[i]);
