@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+enum { BEYOND_ANY_CORE = 3 };
+
 /* The host count of the median host's switch. A median over switches would be 1 wherever every
  * switch carries an aggregation node. */
 static uint32_t usual_host_count(const Graph *graph)
@@ -39,13 +41,14 @@ typedef struct {
     Switch counted_by;
 } Tally;
 
-static unsigned tally_leaves_under(const Graph *graph, const uint16_t *level, Switch s, Switch via,
-                                   Tally *tallies)
+/* Counts `via` for each of its neighbours that lies two levels below s. */
+static unsigned tally_under(const Graph *graph, const uint16_t *level, Switch s, Switch via,
+                            Tally *tallies)
 {
     unsigned most = 0;
     for_each_trunk (channel, graph, via) {
         Tally *tally = &tallies[graph->peer[channel]];
-        if (level[graph->peer[channel]] != 0)
+        if (level[graph->peer[channel]] + 2 != level[s])
             continue;
         if (tally->asked_by != s)
             *tally = (Tally){0, NO_SWITCH, s, tally->counted_by};
@@ -56,17 +59,18 @@ static unsigned tally_leaves_under(const Graph *graph, const uint16_t *level, Sw
     return most;
 }
 
-/* Whether s is cabled as some leaf is, and so is a leaf whose hosts are few or have yet to boot. */
-static bool is_twin_of_a_leaf(const Graph *graph, const uint16_t *level, Switch s, Tally *tallies)
+/* Whether s is cabled as some switch two levels lower is, and so belongs beside that one. Above
+ * the cores, what lies beyond s may be its own leaves, and does not count. */
+static bool has_a_lower_twin(const Graph *graph, const uint16_t *level, Switch s, Tally *tallies)
 {
     unsigned neighbours = 0, most_shared = 0;
     for_each_trunk (channel, graph, s) {
         Switch via = graph->peer[channel];
-        if (tallies[via].counted_by == s)
+        if (tallies[via].counted_by == s || (level[s] >= BEYOND_ANY_CORE && level[via] > level[s]))
             continue;
         tallies[via].counted_by = s;
         neighbours++;
-        unsigned shared = tally_leaves_under(graph, level, s, via, tallies);
+        unsigned shared = tally_under(graph, level, s, via, tallies);
         most_shared = MAX(most_shared, shared);
         if (4 * (neighbours - most_shared) >= graph->first[s + 1] - graph->first[s])
             return false; /* too many are unshared already */
@@ -74,21 +78,48 @@ static bool is_twin_of_a_leaf(const Graph *graph, const uint16_t *level, Switch 
     return 4 * most_shared > 3 * neighbours;
 }
 
+static Tally *tallies_new(const Graph *graph)
+{
+    return memset(g_new(Tally, graph->n_switches + 1), 0xFF, graph->n_switches * sizeof(Tally));
+}
+
+/* These are leaves whose hosts are few or have yet to boot. */
 static void add_twins(const Graph *graph, uint16_t *level)
 {
-    g_autofree Tally *tallies = g_new(Tally, graph->n_switches);
+    g_autofree Tally *tallies = tallies_new(graph);
     g_autofree bool *twin = g_new0(bool, graph->n_switches);
-    memset(tallies, 0xFF, graph->n_switches * sizeof *tallies);
     for (Switch s = 0; s < graph->n_switches; s++)
-        twin[s] = level[s] == 2 && is_twin_of_a_leaf(graph, level, s, tallies);
+        twin[s] = level[s] == 2 && has_a_lower_twin(graph, level, s, tallies);
     for (size_t s = 0; s < graph->n_switches; s++)
         if (twin[s])
             level[s] = 0;
 }
 
+/* A pod with no host, or whose leaves are off, hangs upside down above the cores, where the
+ * spanning tree would run through it and shut out other pods' trunks. This turns it over. */
+static void turn_empty_pods_over(const Graph *graph, uint16_t *level)
+{
+    g_autofree Tally *tallies = tallies_new(graph);
+    g_autofree uint16_t *was = g_memdup2(level, graph->n_switches * sizeof *level);
+    for (unsigned row = BEYOND_ANY_CORE, n_in_row = 1; n_in_row; row++) {
+        n_in_row = 0;
+        for (Switch s = 0; s < graph->n_switches; s++) {
+            if (was[s] != row)
+                continue;
+            n_in_row++;
+            for_each_trunk (channel, graph, s) {
+                Switch via = graph->peer[channel];
+                if (was[via] < row && level[via] != was[via])
+                    level[s] = (uint16_t)(MAX(level[via], 1) - 1);
+            }
+            if (level[s] == row && has_a_lower_twin(graph, was, s, tallies))
+                level[s] = (uint16_t)(row - 2);
+        }
+    }
+}
+
 uint16_t *levels_find(const Graph *graph)
 {
-    enum { BEYOND_ANY_CORE = 3 };
     uint16_t *level = g_new(uint16_t, graph->n_switches + 1);
     uint32_t usual = usual_host_count(graph);
     for (size_t s = 0; s < graph->n_switches; s++)
@@ -104,6 +135,7 @@ uint16_t *levels_find(const Graph *graph)
 
     add_twins(graph, level);
     spread_from_leaves(graph, level);
+    turn_empty_pods_over(graph, level);
     return level;
 }
 

@@ -1,0 +1,51 @@
+#include "unit/planner.h"
+
+enum { RADIX = 8, HALF = RADIX / 2, N_PODS = 5, HOSTS_IN_A_POD = HALF * HALF };
+/* A leaf's hosts each reach the other leaves' hosts by its HALF trunks. */
+enum { EVEN_LOAD = (N_PODS - 1) * HOSTS_IN_A_POD - HALF };
+
+/* The manager's own host is in the first pod, so this takes the last. */
+static void turn_last_pod_off(Layout *layout, bool with_its_leaves)
+{
+    for (size_t n = layout->nodes->len, n_hosts = 0; n_hosts < HOSTS_IN_A_POD;) {
+        if (layout_node(layout, --n)->is_switch)
+            continue;
+        layout_node(layout, n)->is_off = true;
+        if (++n_hosts % HALF == 0)
+            layout_node(layout, n - 1)->is_off = with_its_leaves;
+    }
+}
+
+TEST(a_pod_with_no_host_costs_the_others_nothing)
+{
+    for (uint32_t seed = 0; seed < 4; seed++) {
+        g_autoptr(Layout) layout = layout_fat_tree(seed, RADIX, N_PODS);
+        turn_last_pod_off(layout, seed % 2);
+        g_auto(Planner) planner = planner_make();
+        const Routing *routing = planner_run(&planner, layout)->routing;
+        assert_int_equal(routing->n_levels, 3);
+        assert_int_equal(routing->busiest_link, EVEN_LOAD);
+    }
+}
+
+TEST(a_pod_whose_racks_are_turned_off_moves_no_route)
+{
+    for (uint32_t seed = 0; seed < 4; seed++) {
+        g_autoptr(Layout) layout = layout_fat_tree(seed, RADIX, N_PODS);
+        g_auto(Planner) planner = planner_make();
+        planner_run(&planner, layout);
+        turn_last_pod_off(layout, true);
+        const Routing *routing = planner_run(&planner, layout)->routing;
+        assert_int_equal(routing->notes->len, 0);
+        assert_int_equal(routing->busiest_link, EVEN_LOAD);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_pod_with_no_host_costs_the_others_nothing),
+        cmocka_unit_test(a_pod_whose_racks_are_turned_off_moves_no_route),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
