@@ -186,6 +186,12 @@ const Node *snapshot_find_node(const Snapshot *snap, Guid node_guid)
                 : bsearch(&as_other, snap->nodes, snap->n_nodes, sizeof *node, compare_nodes);
 }
 
+const Port *snapshot_find_numbered(const Snapshot *snap, Guid node_guid, unsigned number)
+{
+    const Node *node = snapshot_find_node(snap, node_guid);
+    return node && number <= node->n_ports ? node_port(snap, node, number) : NULL;
+}
+
 bool node_is_served(const Snapshot *snap, const Node *node)
 {
     for_each_port (port, snap, node) {

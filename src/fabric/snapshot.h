@@ -84,6 +84,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Snapshot, snapshot_unref)
 /* Results are borrowed: valid while the caller holds snap. NULL if there is none. */
 const Port *snapshot_find_port(const Snapshot *snap, Guid port_guid);
 const Node *snapshot_find_node(const Snapshot *snap, Guid node_guid);
+const Port *snapshot_find_numbered(const Snapshot *snap, Guid node_guid, unsigned number);
 
 static inline const Port *node_port(const Snapshot *snap, const Node *node, unsigned number)
 {

@@ -83,6 +83,8 @@ static void give_up(Visit *visit)
 {
     if (visit->rise.counters)
         conclude_port(visit);
+    for (unsigned i = visit->index; i < visit->meter->n_ports; i++)
+        tally_forget_rates(&visit->meter->tallies[i]);
     visit->meter->has_failed = true;
     visit->meter->redirect = (Redirect){0};
     visit->collector->draft->n_agents_failed++;
@@ -149,8 +151,8 @@ static void take_counters(Visit *visit, const uint8_t *data)
 /* data is NULL if the step was refused, or was a Set that went unanswered. */
 static void take_answer(Visit *visit, const uint8_t *data)
 {
-    PortTally *tally = &visit->meter->tallies[visit->index];
-    bool lacks_what_it_offered = visit->step == READ_EXTENDED && !data && !tally->rates_at;
+    visit->meter->has_given_extended |= visit->step == READ_EXTENDED && data;
+    bool lacks_what_it_offered = visit->step == READ_EXTENDED && !visit->meter->has_given_extended;
     if (visit->step == ASK_OFFER || lacks_what_it_offered) {
         visit->meter->offer = counter_offer(data);
         begin_ports(visit);

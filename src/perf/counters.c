@@ -83,6 +83,7 @@ CounterSet tally_absorb(PortTally *tally, const uint8_t *data, bool is_extended,
         tally->saturated |= value == field_mask(field) ? COUNTER_BIT(c) : 0;
     }
     tally->known |= counters;
+    rise->read |= counters;
     return filling;
 }
 
@@ -116,20 +117,30 @@ static void update_rates(PortTally *tally, Micros now)
 void tally_conclude(PortTally *tally, const Rise *rise, Micros now, uint64_t wait_threshold,
                     bool is_in_use)
 {
-    update_rates(tally, now);
+    if (rise->read & COUNTER_BIT(COUNTER_SENT_BYTES))
+        update_rates(tally, now);
+    else
+        tally_forget_rates(tally);
     if (now >= tally->strikes_end_at || !is_in_use) {
         tally->n_strikes = 0;
         tally->strikes_end_at = is_in_use ? now + STRIKE_TIME : 0;
     }
+    /* A good link counts errors and discards too as it goes down, as when its far end reboots. */
+    bool stayed_up = !rise->by[COUNTER_LINK_DOWNED];
     if (rise->counters & CABLE_COUNTERS) {
         tally->errors_marked_until = now + MARK_TIME;
-        tally->n_strikes += is_in_use ? counters_sum(rise->by, CABLE_COUNTERS) : 0;
+        tally->n_strikes += is_in_use && stayed_up ? counters_sum(rise->by, CABLE_COUNTERS) : 0;
     }
-    /* A link that goes down discards packets too. */
-    bool overflows = rise->by[COUNTER_DISCARDS] && !rise->by[COUNTER_LINK_DOWNED];
+    bool overflows = rise->by[COUNTER_DISCARDS] && stayed_up;
     uint64_t bearable = rise->by[COUNTER_SENT_BYTES] / BYTES_FOR_A_TICK_OF_WAITING;
     if (overflows || rise->by[COUNTER_WAIT] > MAX(wait_threshold, bearable))
         tally->congestion_marked_until = now + MARK_TIME;
+}
+
+void tally_forget_rates(PortTally *tally)
+{
+    tally->has_rates = false;
+    tally->sent_rate = tally->received_rate = 0;
 }
 
 void tally_restart(PortTally *tally)

@@ -83,7 +83,8 @@ typedef struct {
 /* By how much each counter has risen in one visit. Start with {0}. */
 typedef struct {
     uint64_t by[N_COUNTERS];
-    CounterSet counters;
+    CounterSet counters; /* that have risen */
+    CounterSet read;
 } Rise;
 
 /* Takes in these counters from one attribute. Returns those that are half full or more. */
@@ -94,6 +95,8 @@ bool counter_sums_are_still(const uint8_t *before, const uint8_t *now, CounterSe
 /* Once all of the port's attributes are in: brings the rates and the marks up to date. */
 void tally_conclude(PortTally *tally, const Rise *rise, Micros now, uint64_t wait_threshold,
                     bool is_in_use);
+/* For a port that could not be read, whose old load would otherwise be shown for ever. */
+void tally_forget_rates(PortTally *tally);
 /* Counts from zero again. */
 void tally_restart(PortTally *tally);
 

@@ -21,8 +21,7 @@ void fabric_view_clear(FabricView *view)
 
 static const Port *find_end(const Snapshot *snap, const LinkEnd *end)
 {
-    const Node *node = snapshot_find_node(snap, end->guid);
-    return node && end->number <= node->n_ports ? node_port(snap, node, end->number) : NULL;
+    return snapshot_find_numbered(snap, end->guid, end->number);
 }
 
 /* A link is forgotten once either of its ports has been cabled to something else. */

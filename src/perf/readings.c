@@ -54,8 +54,7 @@ const Meter *readings_meter(const Readings *readings, Guid end_port)
 
 const PortTally *readings_tally(const Readings *readings, const Snapshot *snap, const Port *port)
 {
-    const Port *end_port = port_on_switch(snap, port) ? port - port->number : port;
-    const Meter *meter = readings_meter(readings, end_port->guid);
+    const Meter *meter = readings_meter(readings, port_addressed(snap, port)->guid);
     unsigned index = meter ? (unsigned)port->number - meter->first_port : 0;
     return meter && index < meter->n_ports && meter->tallies[index].known ? &meter->tallies[index]
                                                                           : NULL;

@@ -17,7 +17,8 @@ typedef struct {
     CounterOffer offer;
     Redirect redirect;
     uint8_t sums[PORT_COUNTERS_SIZE];
-    bool has_failed; /* in this round, so some tallies are older */
+    bool has_given_extended; /* so one refusal does not prove that it has none */
+    bool has_failed;         /* in this round, so some tallies are older */
     uint8_t first_port, n_ports;
     PortTally tallies[];
 } Meter;

@@ -5,28 +5,9 @@
 #include "base/quantity.h"
 #include "report/json.h"
 
-typedef struct {
-    char text[16];
-} Word;
-
-static Word rate_word(LinkRate rate)
-{
-    Word word = {"-"};
-    if (rate.lanes)
-        g_snprintf(word.text, sizeof word.text, "%ux%s", rate.lanes, speed_name(rate.speed));
-    return word;
-}
-
-static json_t *rate_json(LinkRate rate)
-{
-    Word word = rate_word(rate);
-    return rate.lanes ? json_string(word.text) : json_null();
-}
-
 static json_t *end_json(const LinkEnd *end)
 {
-    return json_pack("{s:o, s:s, s:i}", "guid", json_guid(end->guid), "description",
-                     end->description, "port", end->number);
+    return json_named_port(end->description, end->guid, end->number);
 }
 
 static json_t *totals_json(const PortTally *tally, CounterSet counters, bool with_zeros)
@@ -76,8 +57,8 @@ json_t *link_json(const Link *link, bool with_all_counters)
     return json_pack(
         "{s:o, s:o, s:s, s:o, s:o, s:o, s:i, s:o}", "from",
         link_end_json(link, 0, with_all_counters), "to", link_end_json(link, 1, with_all_counters),
-        "state", link_state_name(link->state), "rate", rate_json(link->rate), "capable_rate",
-        rate_json(link->capable_rate), "load", has_load(link) ? json_real(link->load) : json_null(),
+        "state", link_state_name(link->state), "rate", json_rate(link->rate), "capable_rate",
+        json_rate(link->capable_rate), "load", has_load(link) ? json_real(link->load) : json_null(),
         "recent_failures", link->n_failures, "problems", problems);
 }
 
@@ -115,13 +96,13 @@ char *name_ends(const LinkEnd *ends)
 
 static void append_problems(GString *text, const Link *link)
 {
-    Word capable = rate_word(link->capable_rate);
     if (link->problems >> PROBLEM_ERRORS & 1)
         g_string_append(text, "  [errors rising]");
     if (link->problems >> PROBLEM_FLAPPING & 1)
         g_string_append_printf(text, "  [flapping: down %u times]", link->n_failures);
     if (link->problems >> PROBLEM_DEGRADED & 1)
-        g_string_append_printf(text, "  [degraded: could be %s]", capable.text);
+        g_string_append_printf(text, "  [degraded: could be %s]",
+                               link_rate_name(link->capable_rate).text);
     if (link->problems >> PROBLEM_CONGESTED & 1)
         g_string_append(text, "  [congested]");
     if (link->state != LINK_IN_USE)
@@ -142,11 +123,11 @@ static void append_errors(GString *text, const Link *link, size_t end)
 void link_append(GString *text, const Link *link, ListingKind kind)
 {
     g_autofree char *name = name_ends(link->ends);
-    Word rate = rate_word(link->rate);
     if (kind == LIST_TOP)
         g_string_append_printf(text, "%5.1f%% %9.3f Gb/s  ", link->load * 100,
                                link->bytes_per_second[0] * 8e-9);
-    g_string_append_printf(text, "%-7s %s", rate.text, name);
+    g_string_append_printf(text, "%-7s %s",
+                           link->rate.lanes ? link_rate_name(link->rate).text : "-", name);
     append_problems(text, link);
     g_string_append_c(text, '\n');
     for (size_t end = 0; end < 2 && (kind == LIST_ERRORS || kind == LIST_PATH ||

@@ -45,9 +45,9 @@ static void check_rates(Check *check, bool of_trunks)
             (port->rate.speed >= speed && port->rate.lanes >= lanes))
             continue;
         g_autofree char *peer = snapshot_name_port(snap, port_peer(snap, port));
-        report(check, port, "to %s is %s: %ux%s, where such links usually run at %zux%s", peer,
-               port->rate.lanes < lanes ? "narrow" : "slow", port->rate.lanes,
-               speed_name(port->rate.speed), lanes, speed_name((Speed)speed));
+        report(check, port, "to %s is %s: %s, where such links usually run at %s", peer,
+               port->rate.lanes < lanes ? "narrow" : "slow", link_rate_name(port->rate).text,
+               link_rate_name((LinkRate){(uint8_t)lanes, (uint8_t)speed}).text);
     }
 }
 

@@ -16,8 +16,7 @@ typedef struct {
 
 static const Port *same_port(const Snapshot *in, const Snapshot *from, const Port *port)
 {
-    const Node *node = snapshot_find_node(in, port_node(from, port)->guid);
-    return node && port->number <= node->n_ports ? node_port(in, node, port->number) : NULL;
+    return snapshot_find_numbered(in, port_node(from, port)->guid, port->number);
 }
 
 static unsigned count_links_missing(const Snapshot *in, const Snapshot *from)

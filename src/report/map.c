@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "report/labels.h"
+#include "fabric/labels.h"
 #include "report/stacking.h"
 
 enum { LONGEST_LABEL = 22, SWITCH_HEIGHT = 16, HOSTS_WIDTH = 24, MARGIN = 50, STACK_GAP = 14 };

@@ -1,46 +1,19 @@
 #include "report/outage.h"
 
-#include <string.h>
-
 #include "base/error.h"
 #include "fabric/lookup.h"
-#include "report/labels.h"
 
-/* A switch's label on the map will do too. */
-static const Node *find_node(const Snapshot *snap, const char *word, GError **error)
-{
-    const Node *node = snapshot_lookup(snap, word, NULL);
-    g_auto(GStrv) labels = node ? NULL : labels_for_switches(snap, SIZE_MAX / 2);
-    for (size_t s = 0; labels && labels[s]; s++)
-        if (strcmp(labels[s], word) == 0)
-            return &snap->nodes[s];
-    return node ?: snapshot_lookup(snap, word, error);
-}
-
-/* Cuts ":PORT" or "[PORT]" off the end; 0 if there is neither. */
-static uint64_t take_port_number(char *word)
-{
-    char *mark = strrchr(word, g_str_has_suffix(word, "]") ? '[' : ':'), *end;
-    uint64_t number = mark ? g_ascii_strtoull(mark + 1, &end, 10) : 0;
-    if (!number || strcmp(end, *mark == '[' ? "]" : "") != 0)
-        return 0;
-    *mark = 0;
-    return number;
-}
-
-/* A node has failed if its port 0 has. A name that itself ends like a port is the name. */
+/* A node has failed if its port 0 has. */
 static bool mark_failure(const Snapshot *snap, const char *failure, bool *has_failed,
                          GError **error)
 {
     g_autofree char *name = g_strdup(failure);
-    uint64_t number = find_node(snap, name, NULL) ? 0 : take_port_number(name);
-    const Node *node = find_node(snap, name, error);
+    unsigned number = lookup_cut_port(snap, name);
+    const Node *node = snapshot_lookup(snap, name, error);
     if (!node)
         return false;
-    if (number > node->n_ports ||
-        (number && node_port(snap, node, (unsigned)number)->peer == NO_ID))
-        return error_set(error, ERR_NOT_FOUND, "\"%s\" has no cable in port %" PRIu64, name,
-                         number);
+    if (number > node->n_ports || (number && node_port(snap, node, number)->peer == NO_ID))
+        return error_set(error, ERR_NOT_FOUND, "\"%s\" has no cable in port %u", name, number);
     for (PortId id = node->port_0; id <= node->port_0 + node->n_ports; id++)
         has_failed[id] |= !number || id == node->port_0 + number;
     return true;

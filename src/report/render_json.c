@@ -15,8 +15,7 @@ static json_t *json_cable(const Snapshot *snap, PortId from)
 {
     const Port *port = &snap->ports[from];
     return json_pack("{s:o, s:o, s:o}", "from", json_port(snap, port), "to",
-                     json_port(snap, port_peer(snap, port)), "rate",
-                     json_sprintf("%ux%s", port->rate.lanes, speed_name(port->rate.speed)));
+                     json_port(snap, port_peer(snap, port)), "rate", json_rate(port->rate));
 }
 
 static json_t *json_busiest(const Study *study)

@@ -223,9 +223,9 @@ static void paint_busiest(Painter *painter, const PortId *ports, size_t count)
                   "<text x=\"%d\" font-weight=\"bold\">The busiest cables, whose switches are "
                   "outlined</text>\n",
                   EDGE);
-        paint(painter, "<text x=\"%d\" y=\"%zu\">%" PRIu64 " pairs at %ux%s from %s</text>\n", EDGE,
-              (i + 1) * LINE_HEIGHT, painter->study->quality.loads[ports[i]], rate.lanes,
-              speed_name(rate.speed), name);
+        paint(painter, "<text x=\"%d\" y=\"%zu\">%" PRIu64 " pairs at %s from %s</text>\n", EDGE,
+              (i + 1) * LINE_HEIGHT, painter->study->quality.loads[ports[i]],
+              link_rate_name(rate).text, name);
     }
 }
 

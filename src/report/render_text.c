@@ -111,10 +111,9 @@ static void describe_balance(GString *text, const Study *study)
 
     PortId ports[N_BUSIEST_SHOWN];
     for (size_t i = 0, n = quality_busiest(quality, snap, ports, N_BUSIEST_SHOWN); i < n; i++) {
-        LinkRate rate = snap->ports[ports[i]].rate;
         g_autofree char *cable = name_cable(snap, ports[i]);
-        g_string_append_printf(text, "%12" PRIu64 "  %ux%s  %s\n", quality->loads[ports[i]],
-                               rate.lanes, speed_name(rate.speed), cable);
+        g_string_append_printf(text, "%12" PRIu64 "  %s  %s\n", quality->loads[ports[i]],
+                               link_rate_name(snap->ports[ports[i]].rate).text, cable);
     }
 }
 

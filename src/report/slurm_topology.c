@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "report/labels.h"
+#include "fabric/labels.h"
 #include "report/map.h"
 #include "report/quality.h"
 

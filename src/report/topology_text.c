@@ -38,8 +38,8 @@ static void append_cable(GString *text, const Plan *plan, const Port *port)
     if (!port_on_switch(snap, port))
         g_string_append_printf(text, "lid %u lmc %u ", plan_lid(plan, port), plan->addresses->lmc);
     append_description(text, beyond);
-    g_string_append_printf(text, " lid %u %ux%s\n", plan_lid(plan, port_addressed(snap, far)),
-                           port->rate.lanes, speed_name(port->rate.speed));
+    g_string_append_printf(text, " lid %u %s\n", plan_lid(plan, port_addressed(snap, far)),
+                           link_rate_name(port->rate).text);
 }
 
 static void append_node(GString *text, const Plan *plan, const Node *node)

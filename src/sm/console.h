@@ -37,7 +37,9 @@ typedef void Continuation(Service *service, char **words, Reply *reply);
 void console_after_sweep(Service *service, char **words, Reply *reply, Continuation *next);
 /* Requests a sweep, and sends the reply as it stands once that is done. */
 void console_sweep_and_send(Service *service, SweepOrder order, Reply *reply);
-/* Has the reply written off the loop once the counters are as fresh as wished. Copies words. */
+/* Has the reply written off the loop, or fails it if there is no plan. Copies words. */
+void console_off_the_loop(Service *service, ReplyWriter *write, char **words, Reply *reply);
+/* The same, once the counters are as fresh as wished. */
 void console_after_reading(Service *service, Wish wish, ReplyWriter *write, char **words,
                            Reply *reply);
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "fabric/lookup.h"
+
 static const SweepOrder replan = {.replans = true};
 
 /* A switch that is being serviced may be absent, so a GUID that is drained needs no node. */
@@ -22,18 +24,13 @@ static bool find_switch(const Service *service, const Snapshot *snap, const char
     return node && node->type == NODE_SWITCH;
 }
 
-/* Takes "SWITCH", "SWITCH PORT" or "GUID:PORT". */
+/* Takes "SWITCH", "SWITCH PORT" or "SWITCH:PORT". */
 static bool parse_place(const Service *service, const Snapshot *snap, char **words, Drain *place,
                         Reply *reply)
 {
     g_autofree char *name = g_strdup(words[0]);
     const char *number = words[1];
-    char *colon = g_str_has_prefix(name, "0x") ? strpbrk(name, ":/") : NULL;
-    if (colon && !number) {
-        *colon = 0;
-        number = colon + 1;
-    }
-    guint64 port = 0;
+    guint64 port = number ? 0 : lookup_cut_port(snap, name);
     if (number && !g_ascii_string_to_unsigned(number, 10, 1, MAX_PORT_NUMBER, &port, NULL)) {
         reply_fail(reply, "expected a port number, not \"%s\"", number);
         return false;
@@ -45,11 +42,8 @@ static bool parse_place(const Service *service, const Snapshot *snap, char **wor
 /* NULL unless the place is one end of a trunk. */
 static const Port *trunk_at(const Snapshot *snap, Drain place)
 {
-    const Node *node = snapshot_find_node(snap, place.guid);
-    if (!node || place.number > node->n_ports)
-        return NULL;
-    const Port *port = node_port(snap, node, place.number);
-    return port_is_trunk(snap, port) ? port : NULL;
+    const Port *port = snapshot_find_numbered(snap, place.guid, place.number);
+    return port && port_is_trunk(snap, port) ? port : NULL;
 }
 
 static char *name_place(const Snapshot *snap, Drain place)

@@ -15,15 +15,18 @@ typedef struct {
     Reply *reply;
 } Pending;
 
+void console_off_the_loop(Service *service, ReplyWriter *write, char **words, Reply *reply)
+{
+    if (console_require_plan(service, reply))
+        desk_submit(&service->desk, write, health_view(&service->manager->health), g_strdupv(words),
+                    reply);
+}
+
 static void on_readings(void *data)
 {
     g_autofree Pending *pending = data;
-    Service *service = pending->service;
-    if (console_require_plan(service, pending->reply))
-        desk_submit(&service->desk, pending->write, health_view(&service->manager->health),
-                    pending->words, pending->reply);
-    else
-        g_strfreev(pending->words);
+    console_off_the_loop(pending->service, pending->write, pending->words, pending->reply);
+    g_strfreev(pending->words);
 }
 
 void console_after_reading(Service *service, Wish wish, ReplyWriter *write, char **words,

@@ -3,15 +3,13 @@
 
 #include <string.h>
 
+#include "base/budget.h"
+#include "base/error.h"
 #include "base/file.h"
+#include "fabric/lookup.h"
 #include "report/topology_text.h"
 
 #define PATTERN_TIME_LIMIT MILLISECONDS(200)
-
-static char *rate_name(LinkRate rate)
-{
-    return g_strdup_printf("%ux%s", rate.lanes, speed_name(rate.speed));
-}
 
 static void querylid(void *service, char **words, Reply *reply)
 {
@@ -39,10 +37,11 @@ static void querylid(void *service, char **words, Reply *reply)
         if (port->peer == NO_ID)
             continue;
         g_autofree char *peer = snapshot_name_port(snap, port_peer(snap, port));
-        g_autofree char *rate = rate_name(port->rate);
-        reply_line(reply, "  port %3u  %-6s to %s", port->number, rate, peer);
+        reply_line(reply, "  port %3u  %-6s to %s", port->number, link_rate_name(port->rate).text,
+                   peer);
         reply_append(reply, "links",
-                     json_pack("{s:i, s:s, s:o}", "port", port->number, "rate", rate, "peer",
+                     json_pack("{s:i, s:o, s:o}", "port", port->number, "rate",
+                               json_rate(port->rate), "peer",
                                json_port(snap, port_peer(snap, port))));
     }
     reply_send(reply);
@@ -80,9 +79,8 @@ static void portstatus(void *data, char **words, Reply *reply)
                 count_one(states, port_state_name(device_port_state(port)));
             if (device_port_state(port) < PORT_INIT)
                 continue;
-            g_autofree char *rate =
-                rate_name(link_rate_active(port->info, device_port_capabilities(port)));
-            count_one(rates, rate);
+            LinkRate rate = link_rate_active(port->info, device_port_capabilities(port));
+            count_one(rates, link_rate_name(rate).text);
         }
     }
     report_counts(reply, "states", states);
@@ -146,16 +144,14 @@ static void report_balance(const Plan *plan, const Node *node, const Balance *ba
 
 /* Above the leaves, trunks up and trunks down rightly differ, so only a named switch is shown
  * there. */
-static void show_balance(Service *service, const char *name, bool by_port, Reply *reply)
+static bool write_balance(const Plan *plan, const char *name, bool by_port, Reply *reply,
+                          GError **error)
 {
-    const Plan *plan = console_require_plan(service, reply);
-    const Node *only = plan && name ? console_find_node(plan->snap, name, reply) : NULL;
-    if (!plan || (name && !only))
-        return;
-    if (only && only->type != NODE_SWITCH) {
-        reply_fail(reply, "%s is not a switch", name);
-        return;
-    }
+    const Node *only = name ? snapshot_lookup(plan->snap, name, error) : NULL;
+    if (name && !only)
+        return false;
+    if (only && only->type != NODE_SWITCH)
+        return error_set(error, ERR_INVALID, "%s is not a switch", name);
     reply_set(reply, "switches", json_array());
     for (const Node *node = plan->snap->nodes; node < plan->snap->nodes + plan->snap->n_switches;
          node++) {
@@ -167,24 +163,24 @@ static void show_balance(Service *service, const char *name, bool by_port, Reply
     }
     if (!reply->text->len)
         reply_line(reply, "Every switch with hosts uses its trunks evenly.");
-    reply_send(reply);
+    return true;
 }
 
-static void switchbalance(void *service, char **words, Reply *reply)
+static bool write_switchbalance(FabricView *view, char **words, Reply *reply, GError **error)
 {
     bool verbose = words[0] && strcmp(words[0], "verbose") == 0;
-    show_balance(service, words[verbose], verbose, reply);
+    return write_balance(view->plan, words[verbose], verbose, reply, error);
 }
 
-static void lidbalance(void *service, char **words, Reply *reply)
+static bool write_lidbalance(FabricView *view, char **words, Reply *reply, GError **error)
 {
-    show_balance(service, words[0], true, reply);
+    return write_balance(view->plan, words[0], true, reply, error);
 }
 
-static bool list_matching_ports(const Service *service, const Snapshot *snap, const GRegex *pattern,
-                                Reply *reply)
+static bool list_matching_ports(const Snapshot *snap, const GRegex *pattern, Reply *reply,
+                                GError **error)
 {
-    Micros deadline = clock_now(service->clock) + PATTERN_TIME_LIMIT;
+    Micros deadline = thread_cpu_time() + PATTERN_TIME_LIMIT;
     reply_set(reply, "port_guids", json_array());
     for (size_t i = 0; i < snap->n_end_ports; i++) {
         const Port *port = &snap->ports[snap->end_ports[i]];
@@ -192,42 +188,55 @@ static bool list_matching_ports(const Service *service, const Snapshot *snap, co
             reply_line(reply, GUID_FMT, port->guid);
             reply_append(reply, "port_guids", json_guid(port->guid));
         }
-        if (clock_now(service->clock) > deadline)
-            return false;
+        if (thread_cpu_time() > deadline)
+            return error_set(error, ERR_LIMIT, "the pattern takes longer than the limit of 0.2 s");
     }
     return true;
 }
 
-static void dump_portguid(void *service, char **words, Reply *reply)
+static const char *file_among(char **words)
 {
-    const Plan *plan = console_require_plan(service, reply);
-    const char *file = g_strv_length(words) > 2 && strcmp(words[0], "file") == 0 ? words[1] : NULL;
-    if (!plan || (file && !reply_require_right_to_change(reply)))
-        return;
-    if (file && !g_path_is_absolute(file)) {
-        reply_fail(reply, "the manager writes the file, so give its whole path");
-        return;
-    }
-    g_autoptr(GError) error = NULL;
-    g_autofree char *any = g_strjoinv("|", words + (file ? 2 : 0));
-    g_autoptr(GRegex) pattern = g_regex_new(any, 0, 0, &error);
-    if (pattern && !list_matching_ports(service, plan->snap, pattern, reply))
-        reply_fail(reply, "the pattern takes longer than the limit of 0.2 s");
-    else if (!pattern ||
-             (file && !file_replace(file, reply->text->str, reply->text->len, 0644, &error)))
-        reply_fail(reply, "%s", error->message);
-    else
-        reply_send(reply);
+    return g_strv_length(words) > 2 && strcmp(words[0], "file") == 0 ? words[1] : NULL;
 }
 
-static void topology(void *service, char **words G_GNUC_UNUSED, Reply *reply)
+static bool write_port_guids(FabricView *view, char **words, Reply *reply, GError **error)
 {
-    const Plan *plan = console_require_plan(service, reply);
-    if (!plan)
-        return;
-    topology_text_write(&(Output){.text = reply->text, .fd = -1}, plan);
+    const char *file = file_among(words);
+    if (file && !g_path_is_absolute(file))
+        return error_set(error, ERR_INVALID, "the manager writes the file, so give its whole path");
+    g_autofree char *any = g_strjoinv("|", words + (file ? 2 : 0));
+    g_autoptr(GRegex) pattern = g_regex_new(any, 0, 0, error);
+    return pattern && list_matching_ports(view->plan->snap, pattern, reply, error) &&
+           (!file || file_replace(file, reply->text->str, reply->text->len, 0644, error));
+}
+
+static bool write_topology(FabricView *view, char **words G_GNUC_UNUSED, Reply *reply,
+                           GError **error G_GNUC_UNUSED)
+{
+    topology_text_write(&(Output){.text = reply->text, .fd = -1}, view->plan);
     reply_set(reply, "topology", json_stringn_nocheck(reply->text->str, reply->text->len));
-    reply_send(reply);
+    return true;
+}
+
+static void switchbalance(void *service, char **words, Reply *reply)
+{
+    console_off_the_loop(service, write_switchbalance, words, reply);
+}
+
+static void lidbalance(void *service, char **words, Reply *reply)
+{
+    console_off_the_loop(service, write_lidbalance, words, reply);
+}
+
+static void dump_portguid(void *service, char **words, Reply *reply)
+{
+    if (!file_among(words) || reply_require_right_to_change(reply))
+        console_off_the_loop(service, write_port_guids, words, reply);
+}
+
+static void topology(void *service, char **words, Reply *reply)
+{
+    console_off_the_loop(service, write_topology, words, reply);
 }
 
 const Command console_inspect_commands[] = {

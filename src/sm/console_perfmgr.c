@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/quantity.h"
+#include "fabric/lookup.h"
 #include "perf/wording.h"
 
 enum { MOST_NAMED = 20 };
@@ -107,10 +108,7 @@ static bool write_redirects(FabricView *view, char **words G_GNUC_UNUSED, Reply 
 /* Takes NODE or NODE:PORT. */
 static bool write_counters(FabricView *view, char **words, Reply *reply, GError **error)
 {
-    guint64 only = 0;
-    char *colon = words[0] ? strrchr(words[0], ':') : NULL;
-    if (colon && g_ascii_string_to_unsigned(colon + 1, 10, 1, MAX_PORT_NUMBER, &only, NULL))
-        *colon = 0;
+    unsigned only = words[0] ? lookup_cut_port(view->plan->snap, words[0]) : 0;
     g_autoptr(Listing) listing = listing_new(view, &(Question){.node = words[0]}, error);
     if (!listing)
         return false;

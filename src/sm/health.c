@@ -129,9 +129,7 @@ static void on_rise(void *data, const Snapshot *snap, const Port *port, const Ri
 /* Returns whether it has drained the link. */
 static bool try_draining(Health *health, const Snapshot *snap, bool *is_idle, Drain place)
 {
-    const Node *node = snapshot_find_node(snap, place.guid);
-    const Port *port =
-        node && place.number <= node->n_ports ? node_port(snap, node, place.number) : NULL;
+    const Port *port = snapshot_find_numbered(snap, place.guid, place.number);
     if (!port || !port_carries(port) || is_idle[port->peer])
         return false;
     Log *log = health->scheduler->subnet->log;

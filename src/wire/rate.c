@@ -1,5 +1,7 @@
 #include "wire/rate.h"
 
+#include <stdio.h>
+
 #include "wire/smp.h"
 
 static const struct {
@@ -59,6 +61,13 @@ LinkRate link_rate_enabled(const uint8_t *info, const uint8_t *capabilities)
                       fastest(get8(info, PORT_SPEED_ENABLED),
                               get8(info, PORT_SPEED_EXT_ENABLED) & 0xF,
                               get8(info, PORT_SPEED_EXT2_ENABLED), capabilities)};
+}
+
+RateName link_rate_name(LinkRate rate)
+{
+    RateName name;
+    snprintf(name.text, sizeof name.text, "%ux%.3s", rate.lanes, speed_name(rate.speed));
+    return name;
 }
 
 const char *speed_name(Speed speed)

@@ -16,6 +16,11 @@ LinkRate link_rate_active(const uint8_t *info, const uint8_t *capabilities);
 LinkRate link_rate_supported(const uint8_t *info, const uint8_t *capabilities);
 LinkRate link_rate_enabled(const uint8_t *info, const uint8_t *capabilities);
 const char *speed_name(Speed speed);
+/* Such as "4xEDR". */
+typedef struct {
+    char text[8];
+} RateName;
+RateName link_rate_name(LinkRate rate);
 
 /* Rate codes are not in order of speed, so rates are compared in megabits a second. */
 uint32_t link_rate_mbps(LinkRate rate);

@@ -154,7 +154,7 @@ def tables_of(fabric):
     return (fabric.folder / "tables").read_bytes()
 
 
-@pytest.mark.parametrize("place", [("sw0009",), ("sw0002", 6), ("0x0002c9000000000c:6",)])
+@pytest.mark.parametrize("place", [("sw0009",), ("sw0002", 6), ("sw0002:6",)])
 def test_what_is_drained_can_be_pulled_unnoticed_and_undraining_restores_all(ibsim, place):
     fabric = ibsim("tree2 8")
     sm = Manager(fabric, config="link_hold_down 0").up()

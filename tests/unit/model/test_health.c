@@ -372,6 +372,37 @@ TEST(the_busiest_links_come_first_by_their_busier_direction)
     fabric_view_clear(&view);
 }
 
+TEST(a_port_that_could_not_be_read_shows_no_old_load_and_then_no_double_one)
+{
+    for (int is_mute = 0; is_mute < 2; is_mute++) {
+        g_autoptr(Rig) rig = rig_new();
+        start(rig);
+        await_round(rig);
+        for (int round = 0; round < 3; round++) {
+            *(is_mute ? &agent(rig, "s1")->is_mute : &agent(rig, "s1")->refuses_extended) =
+                round == 1;
+            count(rig, "s1:1", IB_PC_XMT_BYTES_F, 10000000000);
+            await_round(rig);
+            assert_int_equal(tally(rig, "s1:1")->has_rates, round != 1);
+            assert_float_equal(tally(rig, "s1:1")->sent_rate, round == 1 ? 0 : 4e9, 3e8);
+        }
+    }
+}
+
+TEST(one_refusal_does_not_cost_a_switch_its_wide_counters)
+{
+    g_autoptr(Rig) rig = rig_new();
+    start(rig);
+    await_round(rig);
+    collector_forget(health(rig)->collector, FORGET_TOTALS);
+    agent(rig, "s1")->refuses_extended = true;
+    await_round(rig);
+    agent(rig, "s1")->refuses_extended = false;
+    count(rig, "s1:1", IB_PC_XMT_BYTES_F, 10000000000);
+    await_round(rig);
+    assert_int_equal(tally(rig, "s1:1")->total[COUNTER_SENT_BYTES], 40000000000);
+}
+
 static void spoil(Rig *rig, const char *const *places, unsigned n_errors)
 {
     for (; *places; places++)
@@ -405,6 +436,19 @@ TEST(a_bad_link_is_drained_only_if_asked_for_and_only_if_it_can_be_spared)
     assert_int_equal(planned(rig, "s1:1")->use, LINK_DRAINED);
 }
 
+TEST(errors_that_come_of_going_down_drain_nothing)
+{
+    g_autoptr(Rig) rig = rig_new();
+    rig->subject->config->link_drain_errors = 100;
+    start(rig);
+    await_round(rig);
+    count(rig, "s1:1", IB_PC_LINK_DOWNED_F, 1);
+    spoil(rig, (const char *[]){"s1:1", NULL}, 5000);
+    assert_int_equal(rig->subject->manager->cables.drains->len, 0);
+    spoil(rig, (const char *[]){"s1:1", NULL}, 100);
+    assert_int_equal(rig->subject->manager->cables.drains->len, 1);
+}
+
 TEST(a_sick_switch_keeps_half_of_its_trunks)
 {
     g_autoptr(Rig) rig = rig_new();
@@ -429,6 +473,9 @@ int main(void)
         cmocka_unit_test(links_that_are_slow_congested_lost_or_flapping_are_flagged),
         cmocka_unit_test(the_busiest_links_come_first_by_their_busier_direction),
         cmocka_unit_test(a_bad_link_is_drained_only_if_asked_for_and_only_if_it_can_be_spared),
+        cmocka_unit_test(a_port_that_could_not_be_read_shows_no_old_load_and_then_no_double_one),
+        cmocka_unit_test(one_refusal_does_not_cost_a_switch_its_wide_counters),
+        cmocka_unit_test(errors_that_come_of_going_down_drain_nothing),
         cmocka_unit_test(a_sick_switch_keeps_half_of_its_trunks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

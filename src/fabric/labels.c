@@ -1,4 +1,4 @@
-#include "report/labels.h"
+#include "fabric/labels.h"
 
 #include <string.h>
 
