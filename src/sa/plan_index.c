@@ -12,8 +12,8 @@ struct PlanIndex {
     GHashTable *end_ports; /* of Port, which begins with its GUID */
     Hop *hops;             /* by switch, then by port number */
     size_t hops_a_switch;
-    Capacity widest;     /* of any trunk */
-    bool *may_be_narrow; /* by LID: whether some route to it crosses a lesser trunk */
+    Capacity widest, narrowest; /* of any trunk */
+    bool *may_be_narrow;        /* by LID: whether some route to it crosses a lesser trunk */
 };
 
 PlanIndex *plan_index_new(Plan *plan)
@@ -71,6 +71,7 @@ static void gather_hops(PlanIndex *index)
     for (size_t s = 0; s < snap->n_switches; s++)
         index->hops_a_switch = MAX(index->hops_a_switch, snap->nodes[s].n_ports + 1U);
     index->hops = g_new0(Hop, snap->n_switches * index->hops_a_switch + 1);
+    index->narrowest = (Capacity){MTU_CODE_4096, UINT32_MAX};
     uint32_t mbps = 0;
     uint8_t rate_code = 0;
     for (size_t s = 0; s < snap->n_switches; s++) {
@@ -83,6 +84,7 @@ static void gather_hops(PlanIndex *index)
             }
             hops_of(index, s)[port->number] =
                 (Hop){(Switch)port_peer(snap, port)->node, port->mtu, rate_code};
+            narrow(&index->narrowest, port->mtu, mbps);
             index->widest =
                 (Capacity){MAX(index->widest.mtu, port->mtu), MAX(index->widest.mbps, mbps)};
         }
@@ -139,6 +141,8 @@ Capacity plan_index_capacity(PlanIndex *index, Lid a, Lid b)
         find_narrow_routes(index);
     }
     narrow(&capacity, index->widest.mtu, index->widest.mbps);
+    if (capacity.mtu <= index->narrowest.mtu && capacity.mbps <= index->narrowest.mbps)
+        return capacity;
 
     /* The verifier has shown that both walks arrive. Each step misses the cache, so they go side by
      * side. */

@@ -26,6 +26,12 @@ static void dump_conf(void *data, char **words G_GNUC_UNUSED, Reply *reply)
     reply_send(reply);
 }
 
+static void on_quiet(void *reply, bool settled G_GNUC_UNUSED)
+{
+    reply_send(reply);
+}
+
+/* The answer waits until the fabric has the new settings, or cannot be given them now. */
 static void reload(void *service, char **words G_GNUC_UNUSED, Reply *reply)
 {
     g_autoptr(GError) error = NULL;
@@ -41,7 +47,7 @@ static void reload(void *service, char **words G_GNUC_UNUSED, Reply *reply)
         reply_line(reply, "%s", note);
         reply_append(reply, "notes", json_string(note));
     }
-    reply_send(reply);
+    scheduler_await(&((Service *)service)->manager->scheduler, on_quiet, reply);
 }
 
 /* The new value holds until the next reload. */
@@ -90,12 +96,6 @@ static void permodlog(void *service G_GNUC_UNUSED, char **words G_GNUC_UNUSED, R
     reply_send(reply);
 }
 
-/* The answer waits for the sweep that is running, so that no request follows it. */
-static void on_quiet(void *reply, bool settled G_GNUC_UNUSED)
-{
-    reply_send(reply);
-}
-
 static void sweep(void *data, char **words, Reply *reply)
 {
     Service *service = data;
@@ -119,6 +119,7 @@ static void sweep(void *data, char **words, Reply *reply)
     if (on)
         scheduler_request(&manager->scheduler,
                           (SweepOrder){.look = LOOK_AT_SWITCHES, .replans = true});
+    /* The answer waits for the sweep that is running, so that no request follows it. */
     if (console_save_hold(service, reply))
         scheduler_await(&manager->scheduler, on_quiet, reply);
 }

@@ -41,7 +41,7 @@ def script_of(page):
     script = "".join(f"{line}\n" + PAUSE * bool(re.search("tacet-sm|qsub", line))
                      for line in commands_of(page)
                      if not any(re.match(pattern, line) for pattern in RUN_ELSEWHERE))
-    starts_manager = re.search(r"^(sudo )?\S*tacet-sm (?!.*--(check-config|help))", script, re.M)
+    starts_manager = re.search(r"^(sudo )?\S*tacet-sm (?!.*--(check-config|dry-run|help))", script, re.M)
     needs_manager = "tacet fabric" in script and not starts_manager
     return script and PREPARATIONS.get(page.name, START_MANAGER * needs_manager) + script
 

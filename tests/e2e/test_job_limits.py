@@ -61,6 +61,7 @@ def letters(count):
     ("qrls $(seq -f 1.%.0f 10001)", "10000 ranges of tasks"),
     ("tr '\\0' x </dev/zero | qacct -f /dev/stdin", "longer than the limit of 1048576 bytes"),
     ("echo old | gzip >old.gz; qacct -f old.gz", "compressed"),
+    ("printf 'a\\rb\\r' >mac; qacct -f mac", "CR alone"),
     ("qacct -d soon", "invalid option"),
     ("tacet-execd --slots 16385", "from 1 to 16384"),
     ("tacet run --slots 2000000000 true", "allows only"),

@@ -248,3 +248,13 @@ def test_no_key_is_shown_or_left_for_others_to_read(build, tmp_path):
         shown += "".join(file.read_text(errors="replace") for file in home.iterdir()
                          if file.is_file() and file.stat().st_mode & (stat.S_IROTH | stat.S_IRGRP))
     assert "5ec2e7a11ce5" not in shown.lower() and str(secrets["m_key"])[:15] not in shown
+
+
+def test_reload_answers_once_the_fabric_has_the_new_policy(ibsim):
+    manager = Manager(ibsim("tree2 16")).up()
+    (manager.folder / "partitions.conf").write_text("tenant=0x10 : ALL=full;")
+    before = manager.counts().sets
+    manager.ask("reload")
+    written = manager.counts().sets - before
+    manager.settle()
+    assert written == manager.counts().sets - before > 128
