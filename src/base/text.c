@@ -10,7 +10,8 @@ static bool steers_display(gunichar c)
 {
     GUnicodeType type = g_unichar_type(c);
     return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
-           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR || (c | 1) == 0xFFFF;
+           type == G_UNICODE_LINE_SEPARATOR || type == G_UNICODE_PARAGRAPH_SEPARATOR ||
+           (c | 1) == 0xFFFF;
 }
 
 char *text_printable(const char *bytes, gssize max_length)
