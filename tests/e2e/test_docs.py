@@ -19,13 +19,11 @@ RUN_ELSEWHERE = {
     r"(sudo )?systemctl": "tests/install/try-units",
     r"scripts/fuzz": "scripts/test",
     r"srun|mpirun|tacet stacks (\$\(pidof|--merge stacks)": "tests/e2e/test_schedulers.py",
-    r"bench/": "bench/all",
+    r"build/helpers/model-trial": "tests/e2e/test_model.py",
 }
 
 PAUSE = "sleep 0.5\n"  # a typist's, after a command that only starts something
 START_MANAGER = "tacet-sm -B --perfmgr; until grep -q UP /var/log/opensm.log; do sleep 0.1; done\n"
-# What a page takes for granted, if not a running manager.
-PREPARATIONS = {}
 
 
 def commands_of(page):
@@ -35,15 +33,17 @@ def commands_of(page):
             yield from lines
         elif kind != "text":
             yield from (line[2:] for line in lines if line.startswith("$ "))
+            for host, line in re.findall(r"^host(\d)# (.*)", body, re.M):
+                yield f"SIM_HOST='node0000{host} HCA-1' TACET_RUN_DIR=/run/host{host} {line}"
 
 
 def script_of(page):
-    script = "".join(f"{line}\n" + PAUSE * bool(re.search("tacet-sm|qsub", line))
+    script = "".join(f"{line}\n" + PAUSE * bool(re.search("tacet-sm|opensm -B|qsub|&$", line))
                      for line in commands_of(page)
                      if not any(re.match(pattern, line) for pattern in RUN_ELSEWHERE))
-    starts_manager = re.search(r"^(sudo )?\S*tacet-sm (?!.*--(check-config|dry-run|help))", script, re.M)
+    starts_manager = re.search(r"tacet-sm -B", script)
     needs_manager = "tacet fabric" in script and not starts_manager
-    return script and PREPARATIONS.get(page.name, START_MANAGER * needs_manager) + script
+    return script and START_MANAGER * needs_manager + script
 
 
 @pytest.mark.parametrize("page", filter(script_of, PAGES), ids=lambda page: page.name)
@@ -70,4 +70,5 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page():
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in PAGES[0].read_text()] == []
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []

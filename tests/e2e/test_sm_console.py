@@ -59,8 +59,9 @@ def test_every_command_answers_in_text_and_json(ibsim):
         "links": "no problem", "errors": "0 of 16", "top 1": "Gb/s", "path 1 2": "port 1",
         "events": "MASTER", "perfmgr": "disabled", "pm sweep": "32 ports",
         "rebalance": "0 entries moved",
-        "topology": "Switch", "groups": "0xc000", "services": "No", "aliases": "No",
-        "subscriptions": "No", "partitions": "0x7fff", "pkeys sw0001": "0xffff",
+        "topology": "Switch", "groups": "0xc000", "services": "no services",
+        "aliases": "no alias", "subscriptions": "no subscr", "partitions": "0x7fff",
+        "pkeys sw0001": "0xffff",
         "admit all": "0 links", "drain": "Nothing", "undrain all": "everything", "quit": ""}
     for line, text in expected.items():
         result = sm.command(*line.split())
