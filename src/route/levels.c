@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { BEYOND_ANY_CORE = 3 };
+enum { USUAL_TOP = 2, WIDEST_TREE = 8 };
 
 /* The host count of the median host's switch. A median over switches would be 1 wherever every
  * switch carries an aggregation node. */
@@ -41,14 +41,13 @@ typedef struct {
     Switch counted_by;
 } Tally;
 
-/* Counts `via` for each of its neighbours that lies two levels below s. */
-static unsigned tally_under(const Graph *graph, const uint16_t *level, Switch s, Switch via,
-                            Tally *tallies)
+static unsigned tally_leaves_under(const Graph *graph, const uint16_t *level, Switch s, Switch via,
+                                   Tally *tallies)
 {
     unsigned most = 0;
     for_each_trunk (channel, graph, via) {
         Tally *tally = &tallies[graph->peer[channel]];
-        if (level[graph->peer[channel]] + 2 != level[s])
+        if (level[graph->peer[channel]] != 0)
             continue;
         if (tally->asked_by != s)
             *tally = (Tally){0, NO_SWITCH, s, tally->counted_by};
@@ -59,18 +58,17 @@ static unsigned tally_under(const Graph *graph, const uint16_t *level, Switch s,
     return most;
 }
 
-/* Whether s is cabled as some switch two levels lower is, and so belongs beside that one. Above
- * the cores, what lies beyond s may be its own leaves, and does not count. */
-static bool has_a_lower_twin(const Graph *graph, const uint16_t *level, Switch s, Tally *tallies)
+/* Whether s is cabled as some leaf is, and so is a leaf whose hosts are few or have yet to boot. */
+static bool is_twin_of_a_leaf(const Graph *graph, const uint16_t *level, Switch s, Tally *tallies)
 {
     unsigned neighbours = 0, most_shared = 0;
     for_each_trunk (channel, graph, s) {
         Switch via = graph->peer[channel];
-        if (tallies[via].counted_by == s || (level[s] >= BEYOND_ANY_CORE && level[via] > level[s]))
+        if (tallies[via].counted_by == s)
             continue;
         tallies[via].counted_by = s;
         neighbours++;
-        unsigned shared = tally_under(graph, level, s, via, tallies);
+        unsigned shared = tally_leaves_under(graph, level, s, via, tallies);
         most_shared = MAX(most_shared, shared);
         if (4 * (neighbours - most_shared) >= graph->first[s + 1] - graph->first[s])
             return false; /* too many are unshared already */
@@ -78,44 +76,111 @@ static bool has_a_lower_twin(const Graph *graph, const uint16_t *level, Switch s
     return 4 * most_shared > 3 * neighbours;
 }
 
-static Tally *tallies_new(const Graph *graph)
-{
-    return memset(g_new(Tally, graph->n_switches + 1), 0xFF, graph->n_switches * sizeof(Tally));
-}
-
-/* These are leaves whose hosts are few or have yet to boot. */
 static void add_twins(const Graph *graph, uint16_t *level)
 {
-    g_autofree Tally *tallies = tallies_new(graph);
+    g_autofree Tally *tallies = g_new(Tally, graph->n_switches);
     g_autofree bool *twin = g_new0(bool, graph->n_switches);
+    memset(tallies, 0xFF, graph->n_switches * sizeof *tallies);
     for (Switch s = 0; s < graph->n_switches; s++)
-        twin[s] = level[s] == 2 && has_a_lower_twin(graph, level, s, tallies);
+        twin[s] = level[s] == 2 && is_twin_of_a_leaf(graph, level, s, tallies);
     for (size_t s = 0; s < graph->n_switches; s++)
         if (twin[s])
             level[s] = 0;
 }
 
-/* A pod with no host, or whose leaves are off, hangs upside down above the cores, where the
- * spanning tree would run through it and shut out other pods' trunks. This turns it over. */
-static void turn_empty_pods_over(const Graph *graph, uint16_t *level)
+/* As in a tree, where few trunks join two leaves. */
+static bool leaves_stand_apart(const Graph *graph, const uint16_t *level)
 {
-    g_autofree Tally *tallies = tallies_new(graph);
-    g_autofree uint16_t *was = g_memdup2(level, graph->n_switches * sizeof *level);
-    for (unsigned row = BEYOND_ANY_CORE, n_in_row = 1; n_in_row; row++) {
-        n_in_row = 0;
-        for (Switch s = 0; s < graph->n_switches; s++) {
-            if (was[s] != row)
-                continue;
-            n_in_row++;
-            for_each_trunk (channel, graph, s) {
-                Switch via = graph->peer[channel];
-                if (was[via] < row && level[via] != was[via])
-                    level[s] = (uint16_t)(MAX(level[via], 1) - 1);
-            }
-            if (level[s] == row && has_a_lower_twin(graph, was, s, tallies))
-                level[s] = (uint16_t)(row - 2);
+    size_t n_channels = 0, n_to_leaves = 0;
+    for (size_t s = 0; s < graph->n_switches; s++) {
+        if (level[s] != 0)
+            continue;
+        for_each_trunk (channel, graph, s) {
+            n_channels++;
+            n_to_leaves += level[graph->peer[channel]] == 0;
         }
     }
+    return 4 * n_to_leaves < n_channels;
+}
+
+/* One step of a flood from many switches at once, each of which is a bit. */
+static uint64_t *flood_further(const Graph *graph, uint64_t *before)
+{
+    uint64_t *after = g_memdup2(before, graph->n_switches * sizeof *before);
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (before[s])
+            for_each_trunk (channel, graph, s)
+                after[graph->peer[channel]] |= before[s];
+    g_free(before);
+    return after;
+}
+
+/* Storage is often cabled to the cores, or to a switch just under them. Taking that for a leaf
+ * would pull those cores down. It gives itself away as one of a few that are nearer to most
+ * leaves than the rest are. */
+static void pass_over_central_leaves(const Graph *graph, uint16_t *level)
+{
+    g_autofree Switch *leaves = g_new(Switch, graph->n_switches + 1);
+    g_autofree uint64_t *reached_by = g_new0(uint64_t, graph->n_switches + 1);
+    size_t n_leaves = 0, n_central = 0;
+    for (Switch s = 0; s < graph->n_switches; s++)
+        if (level[s] == 0)
+            leaves[n_leaves++] = s;
+    size_t n_sources = MIN(n_leaves, 64);
+    for (size_t i = 0; i < n_sources; i++)
+        reached_by[leaves[i * n_leaves / n_sources]] = UINT64_C(1) << i;
+
+    for (unsigned hops = 1; hops <= WIDEST_TREE; hops++) {
+        reached_by = flood_further(graph, reached_by);
+        size_t n_near = n_central;
+        for (size_t i = n_central; i < n_leaves; i++) {
+            Switch s = leaves[i];
+            if (4 * (size_t)__builtin_popcountll(reached_by[s]) >= 3 * n_sources) {
+                leaves[i] = leaves[n_near];
+                leaves[n_near++] = s;
+            }
+        }
+        if (4 * n_near > n_leaves)
+            return;
+        for (; n_central < n_near; n_central++)
+            level[leaves[n_central]] = UNREACHED;
+    }
+}
+
+/* Whether a leaf's ways to the others are as short without the switches above a level. */
+static bool is_high_enough(const Graph *graph, const uint16_t *level, unsigned top, Switch leaf,
+                           const uint16_t *distance)
+{
+    enum { SHUT = UNREACHED - 1 };
+    g_autofree uint16_t *within = g_new(uint16_t, graph->n_switches);
+    for (size_t s = 0; s < graph->n_switches; s++)
+        within[s] = s == leaf ? 0 : level[s] > top ? SHUT : UNREACHED;
+    graph_spread_distances(graph, within);
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (level[s] == 0 && within[s] != distance[s])
+            return false;
+    return true;
+}
+
+/* What hangs off the cores and has no leaf, such as a pod whose racks are off, would be the top.
+ * The spanning tree would run through it and shut out other pods' trunks, so it is folded down. */
+static void fold_needless_levels(const Graph *graph, uint16_t *level)
+{
+    unsigned highest = 0, top = USUAL_TOP;
+    Switch leaf = 0;
+    for (Switch s = 0; s < graph->n_switches; s++) {
+        highest = level[s] == UNREACHED ? highest : MAX(highest, level[s]);
+        leaf = level[s] == 0 ? s : leaf;
+    }
+    if (highest <= top)
+        return;
+    g_autofree uint16_t *distance = g_new(uint16_t, graph->n_switches);
+    graph_distances_from(graph, leaf, distance);
+    while (top < highest && !is_high_enough(graph, level, top, leaf, distance))
+        top++;
+    for (size_t s = 0; s < graph->n_switches; s++)
+        if (level[s] > top && level[s] != UNREACHED)
+            level[s] = (uint16_t)(2 * top - MIN(level[s], 2 * top));
 }
 
 uint16_t *levels_find(const Graph *graph)
@@ -124,18 +189,20 @@ uint16_t *levels_find(const Graph *graph)
     uint32_t usual = usual_host_count(graph);
     for (size_t s = 0; s < graph->n_switches; s++)
         level[s] = graph_serves(graph, s) && 2 * graph->compute_hosts[s] >= usual ? 0 : UNREACHED;
+    if (leaves_stand_apart(graph, level))
+        pass_over_central_leaves(graph, level);
     spread_from_leaves(graph, level);
 
-    /* A pod of thinly used leaves would otherwise hang upside down above the cores. */
+    /* The thinly used leaves of a pod that has no other. */
     for (size_t s = 0; s < graph->n_switches; s++)
-        if (level[s] >= BEYOND_ANY_CORE && level[s] != UNREACHED &&
+        if (level[s] >= 2 * USUAL_TOP && level[s] != UNREACHED &&
             has_more_hosts_than_its_neighbours(graph, s))
             level[s] = 0;
     spread_from_leaves(graph, level);
 
     add_twins(graph, level);
     spread_from_leaves(graph, level);
-    turn_empty_pods_over(graph, level);
+    fold_needless_levels(graph, level);
     return level;
 }
 

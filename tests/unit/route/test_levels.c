@@ -41,11 +41,42 @@ TEST(a_pod_whose_racks_are_turned_off_moves_no_route)
     }
 }
 
+static uint64_t busiest_link(Layout *layout, const char *engine)
+{
+    g_auto(Planner) planner = planner_with(&(RouteSettings){.routing_engine = engine});
+    return planner_run(&planner, layout)->routing->busiest_link;
+}
+
+/* The cores are the layout's first nodes. */
+TEST(storage_under_the_cores_costs_the_pods_no_trunk)
+{
+    for (unsigned n_hosts = 0; n_hosts <= HALF; n_hosts++) {
+        g_autoptr(Layout) layout = layout_fat_tree(n_hosts, RADIX, N_PODS);
+        unsigned storage = layout_add_switch(layout, n_hosts);
+        for (unsigned core = 0; core < HALF * HALF; core += n_hosts ? HALF : 1)
+            layout_join(layout, storage, core);
+        assert_in_range(busiest_link(layout, NULL), 1, busiest_link(layout, "graph") * 5 / 4);
+    }
+}
+
+TEST(hosts_on_a_core_do_not_make_it_a_leaf)
+{
+    g_autoptr(Layout) layout = layout_fat_tree(1, RADIX, N_PODS);
+    for (unsigned i = 0; i < HALF; i++)
+        layout_add_host(layout, 0);
+    g_auto(Planner) planner = planner_make();
+    const Plan *plan = planner_run(&planner, layout);
+    Switch core = switch_with_guid(plan->snap, layout_node(layout, 0)->guid);
+    assert_int_equal(plan->routing->levels[core], 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_pod_with_no_host_costs_the_others_nothing),
         cmocka_unit_test(a_pod_whose_racks_are_turned_off_moves_no_route),
+        cmocka_unit_test(storage_under_the_cores_costs_the_pods_no_trunk),
+        cmocka_unit_test(hosts_on_a_core_do_not_make_it_a_leaf),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
