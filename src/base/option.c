@@ -158,7 +158,7 @@ static bool as_number(const char *text, uint64_t *number)
 
 bool option_is_preset(const Option *option, const char *text)
 {
-    uint64_t given, preset;
+    uint64_t given = 0, preset = 0;
     if (strcmp(text, UNSET) == 0 || g_strcmp0(text, option->preset) == 0)
         return true;
     return option->preset && as_number(text, &given) && as_number(option->preset, &preset) &&
