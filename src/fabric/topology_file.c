@@ -79,6 +79,16 @@ static char *take_quoted(char **at, bool to_last_quote)
     return open + 1;
 }
 
+/* Otherwise a terminal that wraps its lines would silently cost names and rates. */
+static bool check_comment_is_whole(const char *comment, GError **error)
+{
+    const char *open = strchr(comment, '"');
+    return !open || strchr(open + 1, '"') ||
+           error_set(error, ERR_INVALID,
+                     "the description is not closed; if the lines were wrapped, save the scan "
+                     "straight to a file");
+}
+
 static uint64_t number_after(const char *text, const char *word, uint64_t limit)
 {
     const char *at = strcasestr(text, word);
@@ -159,6 +169,8 @@ static bool read_node(Reader *reader, NodeType type, char *at, GError **error)
         return error_set(error, ERR_CONFLICT,
                          "this node is already on line %u; does the file hold two scans?",
                          find_record(reader, id)->line);
+    if (!check_comment_is_whole(at, error))
+        return false;
     Record *record = add_record(reader, type, id, take_quoted(&at, true) ?: id);
     record->lid = lid_in(at);
     return grow_to(reader, &record->node, n_ports, error);
@@ -168,7 +180,7 @@ static bool read_cable(Reader *reader, char *at, GError **error)
 {
     uint64_t number, peer_number;
     Cable cable = {.record = reader->records->len - 1, .line = reader->line};
-    if (!take_port(&at, &number, &cable.guid) || !strchr(at, '"'))
+    if (!take_port(&at, &number, &cable.guid) || *skip_blanks(at) != '"')
         return true; /* a shell's prompt or job number */
     cable.peer_id = take_quoted(&at, false);
     if (!cable.peer_id || !take_port(&at, &peer_number, &cable.peer_guid) ||
@@ -178,6 +190,8 @@ static bool read_cable(Reader *reader, char *at, GError **error)
         return error_set(error, ERR_INVALID, "a port comes before any node; is the start missing?");
     if (number < 1 || number > record_at(reader, cable.record)->node.n_ports)
         return error_set(error, ERR_INVALID, "the node above has no port %" PRIu64, number);
+    if (!check_comment_is_whole(at, error))
+        return false;
     cable.number = (uint8_t)number;
     cable.peer_number = (uint8_t)peer_number;
 
@@ -264,10 +278,13 @@ static void read_announcement(Node *node, char *line)
         node->guid = value;
 }
 
-/* Takes off what a mail's quoting or a parallel shell puts before a line. */
+/* Takes off what a mail's quoting, a parallel shell or a log's "[10:15:00]" puts before a line. */
 static char *without_prefix(char *line)
 {
     line += strspn(line, "> \t");
+    size_t stamp = *line == '[' ? 1 + strspn(line + 1, "0123456789-/:., TZ") : 0;
+    if (line[stamp] == ']' && memchr(line, ':', stamp))
+        line = skip_blanks(line + stamp + 1);
     char *end = line + strcspn(line, " \t\"#:");
     return end[0] == ':' && g_ascii_isspace(end[1]) ? skip_blanks(end + 1) : line;
 }

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import xml.etree.ElementTree as xml
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
@@ -193,6 +194,26 @@ def test_stalled_clients_hold_up_neither_a_repair_nor_a_scrape(ibsim):
         sm.settle()
         assert site.samples("tacet_sm_repairs_total")[0].value == 1
         assert sm.stop() == 0
+
+
+@pytest.mark.sanitized
+@pytest.mark.threaded
+def test_every_reader_gets_a_whole_answer_while_the_fabric_and_the_settings_change(ibsim):
+    fabric = ibsim("dragonfly 3 1 2")
+    sm, site = serving(fabric, "log_flags 0x43\n", "--dump_files_dir", fabric.folder)
+    commands = ["topology", "links", "errors", "events", "lidbalance", "dump_portguid node",
+                "path node00001 node00020", "pm pc sw0001:1", "pm"]
+    pages = ["map", "links", "events", "top", "status", "path?from=node00001&to=node00020"]
+    with ThreadPoolExecutor(6) as readers:
+        for verb in "Unlink", "ReLink":
+            answers = [readers.submit(site.samples, "tacet_sm_subnet_up")]
+            answers += [readers.submit(sm.ask, *command.split()) for command in commands]
+            answers += [readers.submit(site.json, f"/api/{page}") for page in pages]
+            fabric.cable(verb, "sw0001", 4)
+            sm.reload(sm.config.read_text())
+            sm.ask("rebalance")
+            assert all(answer.result() for answer in answers)
+    assert sm.stop() == 0
 
 
 def test_a_standby_is_healthy_and_shows_no_fabric(ibsim):

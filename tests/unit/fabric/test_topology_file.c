@@ -32,6 +32,8 @@ TEST(a_capture_reads_the_same_however_it_was_saved)
         {"Switch", "SWITCH"},
         {"\n", "\n> "},
         {"\n", "\nadmin1: "},
+        {"\n", "\n[2026-01-02 10:15:00.123] "},
+        {"caguid=0x20\n", "caguid=0x20\n[1]+ Done echo \"a\"\n"},
         {"caguid=0x20\n", "caguid=0x20\n[1]+ Done\nSwitch 2 is in rack 4\n\x1b[?2004l"},
         {"lid 7 2xHDR", "lid 7\n2xHDR"},
         {"lid 9 2xHDR", "LID 9 2XHDR s=4 w=2 v=4"},
@@ -110,6 +112,8 @@ TEST(a_broken_file_is_refused_with_its_line)
         {"(22)", "(10)", "another port has this node's port GUID"},
         {"Switch\t4", "#", ":3: a port comes before any node"},
         {"caguid=0x20", clean, ":6: this node is already on line 2"},
+        {"leaf #1\" base", "leaf\n#1\" base", ":2: the description is not closed"},
+        {"lid 5\" lid 7", "\nlid 5\" lid 7", ":3: the description is not closed"},
         {clean, "hello\n", "expected ibnetdiscover's output"},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
