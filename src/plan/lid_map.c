@@ -84,7 +84,7 @@ static bool is_free_for(const LidMap *map, Guid port, size_t first, size_t count
 
 void lid_map_fill_from(LidMap *map, const LidMap *other)
 {
-    for (Lid lid = 1; lid < LID_FIRST_MULTICAST; lid++) {
+    for (Lid lid = 1; lid < (Lid)LID_FIRST_MULTICAST; lid++) {
         Guid port = other->holder[lid];
         if (starts_a_range(other, lid) && lid_map_find(map, port) == LID_NONE &&
             is_free_for(map, port, lid, range_length(other, lid)))

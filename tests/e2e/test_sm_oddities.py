@@ -141,7 +141,9 @@ def test_a_second_manager_stands_by_writes_nothing_and_takes_over(ibsim, master)
     second = Manager(fabric, name="second", host=fabric.name("node00005 HCA-1"),
                      config="sminfo_polling_timeout 50")
     second.wait_for_line("Entering STANDBY state")
-    assert "SMINFO_STANDBY" in fabric.run("sminfo", lids[0x0002C90300000019], seconds=20).stdout
+    # It shows itself to OpenSM only once it has learnt the multicast groups.
+    wait_for("STANDBY in SMInfo", lambda: "SMINFO_STANDBY" in fabric.run(
+        "sminfo", lids[0x0002C90300000019], seconds=20).stdout)
     before = second.counts().requests
     wait_for("some polls", lambda: second.counts().requests > before + 8)
     assert second.counts().sets == 0 and "MASTER" not in second.log
