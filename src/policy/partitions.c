@@ -6,13 +6,12 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "policy/words.h"
+#include "wire/sa.h"
 
 #define WITHOUT_A_FILE "Default=0x7fff, ipoib : ALL=full;\n"
 #define BEFORE_EVERY_FILE "Default=0x7fff : ALL=limited;\n"
 
-enum { IPOIB_QKEY = 0x0B1B, SCOPE_LINK_LOCAL = 2, LONGEST_NAME = 128 };
-enum { MGID_SCOPE = BITS(1, 4, 4), MGID_SIGNATURE = BYTES(2, 2), MGID_PKEY = BYTES(4, 2) };
-enum { SIGNATURE_IPV4 = 0x401B, SIGNATURE_IPV6 = 0x601B };
+enum { IPOIB_QKEY = 0x0B1B, LONGEST_NAME = 128 };
 
 typedef struct {
     PolicyGroup group;
@@ -182,10 +181,10 @@ static bool parse_group(Parser *parser, const char *mgid, char *rest, GError **e
         return word_refuse(error, mgid ? mgid : "", "is not a multicast GID, such as ff12:401b::1");
     if (!parse_flags(parser, rest, &settings, error))
         return false;
-    unsigned signature = get16(group->mgid, MGID_SIGNATURE), pkey = get16(group->mgid, MGID_PKEY);
-    if (signature != SIGNATURE_IPV4 && signature != SIGNATURE_IPV6)
+    if (!mgid_is_for_ip(group->mgid))
         return add_groups(parser, settings, error);
 
+    unsigned pkey = get16(group->mgid, MGID_PKEY);
     bool has_own_key = !pkey || (pkey & PKEY_BASE) == statement->pkey ||
                        memcmp(group->mgid, broadcast_mgid, sizeof broadcast_mgid) == 0;
     if (has_own_key && group->mtu == statement->settings.group.mtu &&

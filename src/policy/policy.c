@@ -43,6 +43,14 @@ static void apply_rules(Partitions *partitions, const QosRules *rules)
     }
 }
 
+static uint32_t digest_of(const Policy *policy)
+{
+    g_autoptr(GBytes) tables =
+        g_bytes_new_static(policy->tables, policy->has_qos ? sizeof policy->tables : 0);
+    return (g_str_hash(policy->partitions_text) * 31 + g_str_hash(policy->qos_text)) * 31 +
+           g_bytes_hash(tables) * 2 + policy->allows_both_keys;
+}
+
 Policy *policy_make(const PolicySource *source, GPtrArray *warnings, GError **error)
 {
     g_autoptr(Policy) policy = g_atomic_rc_box_new0(Policy);
@@ -51,6 +59,7 @@ Policy *policy_make(const PolicySource *source, GPtrArray *warnings, GError **er
     policy->allows_both_keys = source->allows_both_keys;
     policy->has_qos = source->has_qos;
     memcpy(policy->tables, source->tables, sizeof policy->tables);
+    policy->digest = digest_of(policy);
 
     policy->partitions =
         partitions_parse(policy->partitions_text, source->partitions_path, warnings, error);

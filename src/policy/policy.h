@@ -18,6 +18,7 @@ typedef struct {
     char *partitions_text;
     bool is_open; /* as partitions_are_open */
     bool allows_both_keys;
+    uint32_t digest; /* the same for equal policies, on any host */
 
     bool has_qos;
     QosRules *rules; /* NULL without QoS */

@@ -35,7 +35,6 @@ enum { GUIDS_BLOCK = BYTES(10, 1), GUIDS_AT = 16, LONGEST_PACKED = SERVICE_SPONS
 typedef struct {
     const char *label; /* with whatever comes before it on the line */
     uint8_t at, size;
-
 } Value;
 
 static const Value group_values[] = {

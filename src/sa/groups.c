@@ -5,7 +5,6 @@
 #include "sa/subscriptions.h"
 #include "sa/tally.h"
 
-enum { SIGNATURE_IPV4 = 0x401B, SIGNATURE_IPV6 = 0x601B, MGID_PKEY = BYTES(4, 2) };
 /* Solicited-node groups of one partition and scope differ only after this many bytes. */
 enum { SOLICITED_NODE_STEM = 13 };
 
@@ -25,6 +24,7 @@ struct Groups {
     GTree *by_mgid;
     MulticastTrees *trees;
     GArray *misinformed;
+    GroupGrades usual; /* zero until it is needed */
 
     Mlid mlids[MOST_TREES];
     size_t limit, n_mlids, first_maybe_free;
@@ -98,13 +98,33 @@ bool group_suits_link(const Group *group, const Port *port)
            link_rate_mbps(port->rate) >= rate_code_mbps(group_code(group, MEMBER_RATE_AT));
 }
 
+GroupGrades groups_usual_grades(Groups *groups)
+{
+    if (groups->usual.mtu)
+        return groups->usual;
+    const Snapshot *snap = groups->registry->context->plan->snap;
+    unsigned mtu = MTU_CODE_4096, highest_code = RATE_CODE_HIGHEST;
+    uint32_t mbps = UINT32_MAX;
+    for (const Port *port = snap->ports; port < snap->ports + snap->n_ports; port++) {
+        if (!port_carries(port))
+            continue;
+        mtu = MIN(mtu, port->mtu);
+        if (!port_on_switch(snap, port)) {
+            mbps = MIN(mbps, link_rate_mbps(port->rate));
+            highest_code = MIN(highest_code, port->highest_rate_code);
+        }
+    }
+    mbps = MAX(mbps, rate_code_mbps(RATE_CODE_10_GBPS));
+    groups->usual = (GroupGrades){MAX(mtu, MTU_CODE_2048), rate_code_within(mbps, highest_code)};
+    return groups->usual;
+}
+
 bool mgid_broadcast_of(const uint8_t *mgid, uint8_t *broadcast)
 {
-    unsigned signature = get16(mgid, MGID_SIGNATURE);
     gid_put(broadcast, UINT64_C(0xFF10401B00000000), UINT32_MAX);
     put(broadcast, MGID_SCOPE, get8(mgid, MGID_SCOPE));
     put(broadcast, MGID_PKEY, get16(mgid, MGID_PKEY));
-    return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+    return mgid_is_for_ip(mgid);
 }
 
 void group_describe(const Group *group, const Member *member, uint64_t prefix, uint8_t *record)
@@ -277,6 +297,7 @@ void groups_unplant(Groups *groups)
 {
     const SaContext *context = groups->registry->context;
     g_clear_pointer(&groups->trees, multicast_trees_free);
+    groups->usual = (GroupGrades){0};
     if (!context)
         timer_stop(&groups->rejoining);
     groups->limit = context ? smallest_table(context->plan->snap) : MOST_TREES;

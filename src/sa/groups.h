@@ -43,7 +43,8 @@ bool groups_may_sponsor(const Groups *groups, Guid sponsor);
 void groups_set_member(Groups *groups, Group *group, Member member);
 /* For an alias that is no more. */
 void groups_drop_member(Groups *groups, Guid guid);
-/* The group keeps the record's MLID, and waits for members for the rejoining time. */
+/* The group keeps the record's MLID, and waits for members for the rejoining time. No plan may be
+ * published. */
 void groups_restore(Groups *groups, const uint8_t *record);
 
 /* Round each change of plan. Planting drops the members that have gone, restarted or left the
@@ -67,6 +68,13 @@ static inline unsigned group_code(const Group *group, unsigned at)
 {
     return get8(group->record, SELECTED_AT(at));
 }
+
+typedef struct {
+    unsigned mtu, rate; /* codes */
+} GroupGrades;
+/* What every host of the published plan can take, but no less than the default broadcast group's,
+ * so that one link that has trained low slows nobody down to it. */
+GroupGrades groups_usual_grades(Groups *groups);
 
 bool group_suits_link(const Group *group, const Port *port);
 /* For an IPoIB group's MGID, writes its broadcast group's and returns true. */

@@ -77,7 +77,7 @@ static void invent_mgid(const Query *query, uint8_t *mgid)
     while (groups_find(groups_of(query), mgid));
 }
 
-/* Unless more is asked for, a new group is as open to slow ports as the default broadcast group. */
+/* A group's rate paces its senders, and bars slower ports. */
 static bool choose_code(const Query *query, uint8_t *record, Graded graded, unsigned lowest,
                         unsigned usual, unsigned best)
 {
@@ -92,10 +92,13 @@ static bool choose_code(const Query *query, uint8_t *record, Graded graded, unsi
 static bool choose_codes(const Query *query, const Port *port, uint8_t *record)
 {
     enum { LONGEST_LIFETIME = 63 };
-    unsigned port_rate = rate_code_within(link_rate_mbps(port->rate), port->highest_rate_code);
+    unsigned highest_code = MIN(port->highest_rate_code, query->settings->highest_rate_code);
+    unsigned port_rate = rate_code_within(link_rate_mbps(port->rate), highest_code);
+    GroupGrades usual = groups_usual_grades(groups_of(query));
     unsigned usual_lifetime = query->settings->packet_lifetime;
-    return choose_code(query, record, mtu, MTU_CODE_256, MTU_CODE_2048, port->mtu) &&
-           choose_code(query, record, rate, RATE_CODE_SLOWEST, RATE_CODE_10_GBPS, port_rate) &&
+    return choose_code(query, record, mtu, MTU_CODE_256, usual.mtu, port->mtu) &&
+           choose_code(query, record, rate, RATE_CODE_SLOWEST,
+                       rate_code_within(rate_code_mbps(usual.rate), highest_code), port_rate) &&
            choose_code(query, record, lifetime, 0, usual_lifetime,
                        query_accepts(query, lifetime, usual_lifetime) ? usual_lifetime
                                                                       : LONGEST_LIFETIME);

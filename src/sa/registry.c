@@ -71,17 +71,6 @@ void registry_clear(Registry *registry)
     registry_note_change(registry);
 }
 
-void registry_restore(Registry *registry, unsigned attribute, const uint8_t *record)
-{
-    g_assert(!registry->context);
-    if (attribute == ATTR_MEMBER_RECORD)
-        groups_restore(registry->groups, record);
-    if (attribute == ATTR_SERVICE_RECORD)
-        services_put(registry->services, record, get64(record + SERVICE_GID_AT, GID_GUID));
-    if (attribute == ATTR_INFORM_RECORD)
-        subscriptions_add(registry->subscriptions, record, (MadAddress){0}, false);
-}
-
 const Port *registry_find_port(const Registry *registry, Guid guid)
 {
     uint8_t gid[GID_SIZE] = {0};

@@ -41,9 +41,6 @@ bool registry_has_writes(const Registry *registry);
 
 /* Forgets everything, and reports nothing to subscribers. */
 void registry_clear(Registry *registry);
-/* Takes one of another administrator's records, as a trusted query gave it: an MCMemberRecord, with
- * or without a member, a ServiceRecord or an InformInfoRecord. No plan may be published. */
-void registry_restore(Registry *registry, unsigned attribute, const uint8_t *record);
 
 /* For the parts. */
 
@@ -56,10 +53,11 @@ static inline void registry_note_change(Registry *registry)
 /* The served end port that has this GUID or alias; else NULL. A plan must be published. */
 const Port *registry_find_port(const Registry *registry, Guid guid);
 
-/* An adapter's port whose link has just come up. Its host remembers nothing, or must act so. */
+/* An adapter's port whose link has just come up. Its host remembers nothing, or must act so. One
+ * that was last seen Armed may have gone Active, and registered, since. */
 static inline bool port_is_fresh(const Port *port)
 {
-    return port->number != 0 && (port->state == PORT_INIT || port->state == PORT_ARMED);
+    return port->number != 0 && port->state == PORT_INIT;
 }
 
 /* For trees whose keys hosts choose, and could make collide in a hash table. The first compares as

@@ -192,6 +192,7 @@ static void on_deadline(void *data)
     stop_waiting(subscription);
     if (++subscription->n_tries == MOST_TRIES) {
         skip_to(subscription, subscriptions->n_notices);
+        subscription->is_deaf = true;
         log_line(subscriptions->registry->log, LEVEL_VERBOSE,
                  "The subscriber at %s answers no Report", gid_text(subscription->record).text);
     }
@@ -206,6 +207,7 @@ void subscriptions_receive(Subscriptions *subscriptions, const Mad *mad)
         return;
     stop_waiting(subscription);
     subscription->n_delivered++;
+    subscription->is_deaf = false;
     subscription->n_tries = 0;
     subscription->next_notice++;
     give_turn(subscription);
@@ -265,6 +267,11 @@ static bool is_in_service(const Plan *plan, Guid guid)
     return port && plan_lid(plan, port) != LID_NONE;
 }
 
+static bool is_coming_up(const Port *port)
+{
+    return port->number != 0 && port->state < PORT_ACTIVE;
+}
+
 /* Reports each port of plan that is not in service in `other`, or whose link has just come up. */
 static void note_ports_of(Subscriptions *subscriptions, unsigned trap, const Plan *plan,
                           const Plan *other)
@@ -274,7 +281,7 @@ static void note_ports_of(Subscriptions *subscriptions, unsigned trap, const Pla
         const Port *port = &plan->snap->ports[plan->snap->end_ports[i]];
         const Port *now = registry_find_port(subscriptions->registry, port->guid);
         if (!is_in_service(plan, port->guid) ||
-            ((!other || is_in_service(other, port->guid)) && !(now && port_is_fresh(now))))
+            ((!other || is_in_service(other, port->guid)) && !(now && is_coming_up(now))))
             continue;
         const KeySet *keys = keys_of(plan, port);
         Notice *notice = post_own(subscriptions, trap, keys->keys, keys->n_keys);
@@ -338,13 +345,27 @@ GTree *subscriptions_all(const Subscriptions *subscriptions)
     return subscriptions->by_record;
 }
 
+/* A daemon that dies leaves its subscriptions behind, and comes back on another queue pair. */
+static bool make_room(Subscriptions *subscriptions, const uint8_t *record)
+{
+    if (g_tree_nnodes(subscriptions->by_record) < MOST_SUBSCRIPTIONS &&
+        tally_of(subscriptions->held, subscriber_of(record)) < MOST_SUBSCRIPTIONS_A_PORT)
+        return true;
+    uint8_t first[INFORM_RECORD_SIZE] = {0};
+    memcpy(first, record, GID_SIZE);
+    for (GTreeNode *at = g_tree_lower_bound(subscriptions->by_record, first);
+         at && memcmp(g_tree_node_key(at), first, GID_SIZE) == 0; at = g_tree_node_next(at))
+        if (((const Subscription *)g_tree_node_value(at))->is_deaf)
+            return g_tree_remove(subscriptions->by_record, g_tree_node_key(at));
+    return false;
+}
+
 bool subscriptions_add(Subscriptions *subscriptions, const uint8_t *record, MadAddress address,
                        bool is_trusted)
 {
     Subscription *subscription = g_tree_lookup(subscriptions->by_record, record);
     if (!subscription) {
-        if (g_tree_nnodes(subscriptions->by_record) >= MOST_SUBSCRIPTIONS ||
-            tally_of(subscriptions->held, subscriber_of(record)) >= MOST_SUBSCRIPTIONS_A_PORT)
+        if (!make_room(subscriptions, record))
             return false;
         subscription = g_new0(Subscription, 1);
         memcpy(subscription->record, record, sizeof subscription->record);
@@ -358,6 +379,7 @@ bool subscriptions_add(Subscriptions *subscriptions, const uint8_t *record, MadA
     subscription->address = address;
     subscription->address.qp = MAX(get32(record + INFORM_RECORD_INFO_AT, INFORM_QP), 1);
     subscription->is_trusted = is_trusted;
+    subscription->is_deaf = false;
     registry_note_change(subscriptions->registry);
     return true;
 }

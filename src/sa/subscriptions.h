@@ -12,6 +12,7 @@ typedef struct {
     uint8_t record[INFORM_RECORD_SIZE]; /* an InformInfoRecord, with the QP that Reports go to */
     MadAddress address;
     bool is_trusted;
+    bool is_deaf; /* its last Report went unanswered at every try */
     uint64_t n_delivered, n_gaps;
 
     Subscriptions *subscriptions;
@@ -27,7 +28,8 @@ void subscriptions_free(Subscriptions *subscriptions);
 
 /* Borrowed; of Subscription. */
 GTree *subscriptions_all(const Subscriptions *subscriptions);
-/* An equal one only gets the new address. Returns false if a new one would pass a limit. */
+/* An equal one only gets the new address. Returns false if a new one would pass a limit,
+ * and its port has no deaf one to give up. */
 bool subscriptions_add(Subscriptions *subscriptions, const uint8_t *record, MadAddress address,
                        bool is_trusted);
 /* Returns false if there is none. */

@@ -75,15 +75,17 @@ static void report_role(const Service *service, Reply *reply)
         const Rival *rival = &g_array_index(election->rivals, Rival, i);
         bool follows = rival->is_tacet && rival->state == SM_STANDBY && is_up;
         bool is_in_step = follows && mirror_is_in_step(&election->mirror, rival);
-        reply_line(reply, LABEL GUID_FMT ", %s, priority %u%s", "Other SM", rival->guid,
+        reply_line(reply, LABEL GUID_FMT ", %s, priority %u%s%s", "Other SM", rival->guid,
                    sm_state_name(rival->state), rival->priority,
                    !rival->shares_our_key ? ", another key"
                    : is_in_step           ? ", in step"
                    : follows              ? ", catching up"
-                                          : "");
+                                          : "",
+                   rival->n_disagreements ? ", other settings" : "");
         reply_append(reply, "other_managers",
-                     json_pack("{s:o, s:s, s:i, s:o*}", "guid", json_guid(rival->guid), "state",
-                               sm_state_name(rival->state), "priority", rival->priority, "in_step",
+                     json_pack("{s:o, s:s, s:i, s:b, s:o*}", "guid", json_guid(rival->guid),
+                               "state", sm_state_name(rival->state), "priority", rival->priority,
+                               "same_settings", !rival->n_disagreements, "in_step",
                                follows ? json_boolean(is_in_step) : NULL));
     }
 }

@@ -384,7 +384,6 @@ static bool waits_for_the_silent(Election *election)
 /* Likewise if they have hidden the master's port itself. */
 static bool may_have_missed_the_master(const Election *election, const Snapshot *snap)
 {
-    enum { TRIES_THAT_PROVE_SILENCE = 3 };
     Lid named = get16(election->subnet->inventory.own_port->info, PORT_SM_LID);
     if (named == LID_NONE || !snap->ports[snap->own_port].live)
         return false;

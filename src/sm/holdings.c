@@ -37,8 +37,7 @@ static bool read_multicast(const Manager *manager, const Device *device, uint32_
     uint32_t block = modifier & ((1U << MFT_POSITION_SHIFT) - 1);
     if (block >= multicast_blocks_in_use(manager->registry->groups))
         return false;
-    size_t at =
-        block * (device->n_ports / MFT_PORTS_PER_MASK + 1U) + (modifier >> MFT_POSITION_SHIFT);
+    size_t at = block * mft_positions(device->n_ports) + (modifier >> MFT_POSITION_SHIFT);
     const uint8_t *masks =
         device->multicast && at < device->multicast->len ? device->multicast->pdata[at] : NULL;
     return !masks || copy(out, masks, SMP_DATA_SIZE);

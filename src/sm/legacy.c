@@ -27,8 +27,15 @@ static GBytes *pack(void *data)
     GString *text = g_string_new(NULL);
     append_part(text, hold_format(legacy->hold));
     append_part(text, g_string_new(legacy->lids->text));
-    append_part(text, legacy->registry_text ? g_string_new(legacy->registry_text)
-                                            : registry_dump(legacy->registry));
+    GString *registry = legacy->registry_text ? g_string_new(legacy->registry_text)
+                                              : registry_dump(legacy->registry);
+    if (text->len + registry->len >= MIRROR_MOST_BYTES) {
+        log_line(legacy->election->subnet->log, LEVEL_ERROR,
+                 "Standbys are told of no groups or services, since those take over %d MiB",
+                 MIRROR_MOST_BYTES >> 20);
+        g_string_truncate(registry, 0);
+    }
+    append_part(text, registry);
     return g_string_free_to_bytes(text);
 }
 
@@ -131,7 +138,7 @@ void legacy_inherit(Legacy *legacy, bool was_master)
     if (text && !registry_load(legacy->registry, text, &error))
         log_line(log, LEVEL_ERROR,
                  "Groups return only as hosts join again, since the last master's were unreadable: "
-                 "line %s",
+                 "%s",
                  error->message);
     bool is_stale = !text && (!was_master || !legacy->has_reigned) && another_was_last(legacy);
     if ((counted || is_stale) && !holds_sa_db_file(legacy)) {
@@ -141,7 +148,6 @@ void legacy_inherit(Legacy *legacy, bool was_master)
         registry_clear(legacy->registry);
     }
     for (size_t i = 0; counted && i < counted->len; i++)
-        registry_restore(legacy->registry, ATTR_MEMBER_RECORD,
-                         g_array_index(counted, GroupRecord, i).bytes);
+        groups_restore(legacy->registry->groups, g_array_index(counted, GroupRecord, i).bytes);
     legacy->has_reigned = true;
 }

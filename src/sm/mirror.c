@@ -10,7 +10,7 @@ enum { PIECE_EDITION = BYTES(16, 4), PIECE_PARCEL_SIZE = BYTES(20, 4) };
 enum { PIECE_DATA_AT = 24, PIECE_SIZE = SMP_DATA_SIZE - PIECE_DATA_AT };
 enum { PIECE_MODIFIER = 0x74000000, PIECE_PLACE = 0x00FFFFFF };
 
-enum { MOST_TEXT_BYTES = 64 << 20, WINDOW_LOG = 27, BURST_OF_UPDATES = 4 };
+enum { WINDOW_LOG = 27, BURST_OF_UPDATES = 4, REST_FOR_EACH_MOMENT_OF_WORK = 10 };
 #define UPDATE_PERIOD MILLISECONDS(250)
 
 typedef struct {
@@ -88,7 +88,7 @@ static GByteArray *compress(GBytes *text, GBytes *base)
 static GBytes *expand(const GByteArray *parcel, GBytes *base)
 {
     unsigned long long size = ZSTD_getFrameContentSize(parcel->data, parcel->len);
-    if (size > MOST_TEXT_BYTES)
+    if (size > MIRROR_MOST_BYTES)
         return NULL;
     size_t base_size = 0;
     const void *prefix = base ? g_bytes_get_data(base, &base_size) : NULL;
@@ -170,12 +170,6 @@ static bool bring_up_to_date(Mirror *mirror, const Rival *rival)
     if (!follows(rival) || mirror_is_in_step(mirror, rival))
         return false;
     refresh(mirror);
-    if (g_bytes_get_size(mirror->editions[0].text) > MOST_TEXT_BYTES) {
-        log_line(mirror->election->subnet->log, LEVEL_ERROR,
-                 "Standbys are told nothing, since there is more than %d MiB to tell",
-                 MOST_TEXT_BYTES >> 20);
-        return false;
-    }
     send_parcel(mirror, rival);
     return true;
 }
@@ -218,10 +212,12 @@ static void start(void *data)
     const Rival *last_served = election_find_rival(election, mirror->addressee);
     size_t count = election->rivals->len,
            next = last_served ? (size_t)(last_served - first) + 1 : 0;
+    Micros began = clock_now(mirror->starter.clock);
     for (size_t i = 0; i < count && election->fence.gate == FENCE_OPEN; i++) {
         const Rival *rival = &first[(next + i) % count];
         if (rival->state == SM_STANDBY && bring_up_to_date(mirror, rival)) {
-            throttle_count(&mirror->pace, clock_now(mirror->starter.clock), UPDATE_PERIOD);
+            Micros rest = (clock_now(mirror->starter.clock) - began) * REST_FOR_EACH_MOMENT_OF_WORK;
+            throttle_count(&mirror->pace, began, MAX(UPDATE_PERIOD, rest));
             return;
         }
     }
@@ -290,7 +286,7 @@ bool mirror_take_piece(Mirror *mirror, uint32_t modifier, const uint8_t *data)
     Parcel *parcel = &mirror->incoming;
     uint32_t edition = get32(data, PIECE_EDITION), size = get32(data, PIECE_PARCEL_SIZE);
     size_t place = modifier & PIECE_PLACE;
-    if (!edition || size > MOST_TEXT_BYTES || place >= count_pieces(size))
+    if (!edition || size > MIRROR_MOST_BYTES || place >= count_pieces(size))
         return false;
     if (edition == mirror_edition(mirror))
         return true;

@@ -7,9 +7,11 @@
 
 #include "base/throttle.h"
 
+enum { MIRROR_MOST_BYTES = 64 << 20 };
+
 /* Changes whenever the text does, and is never 0. */
 typedef uint64_t MirrorVersion(void *data);
-/* The caller owns the result. */
+/* Up to MIRROR_MOST_BYTES. The caller owns the result. */
 typedef GBytes *MirrorPack(void *data);
 typedef void MirrorUnpack(void *data, GBytes *text);
 

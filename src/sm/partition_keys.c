@@ -356,21 +356,6 @@ static bool note_policy(Rollout *rollout)
     return true;
 }
 
-/* A host that has stopped answering can still send. Once the policy has changed, nobody knows what
- * it is entitled to. */
-static void shut_out_silent_hosts(Writer *writer)
-{
-    Rollout *rollout = writer->rollout;
-    g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
-    for (size_t i = 0; i < troubles->len; i++) {
-        DevicePort *port = ((const Trouble *)troubles->pdata[i])->port;
-        if (!device_port_is_end_port(port) && is_set_for(port, GUID_NONE) &&
-            rollout_planned_port(rollout, port)->peer == NO_ID)
-            assign(writer, port, rollout_planned_port(rollout, device_port_end(port)),
-                   &(KeySet){(uint16_t[]){PKEY_BASE}, 1, 0}, false);
-    }
-}
-
 void partition_keys_write(Rollout *rollout)
 {
     const Snapshot *snap = rollout->snap;
@@ -394,12 +379,14 @@ void partition_keys_write(Rollout *rollout)
         else if (guard && !is_set_for(guard, end->guid))
             write_guard(&writer, guard, end, set);
     }
-    if (grants->policy->is_open)
-        return;
-    shut_out_silent_hosts(&writer);
-    if (is_new && n_unguarded)
+    if (is_new && n_unguarded && !grants->policy->is_open)
         log_line(rollout->subnet->log, LEVEL_ERROR,
                  "%u host ports are on switches that cannot enforce partitions", n_unguarded);
+}
+
+bool partition_keys_isolate(const Subnet *subnet)
+{
+    return !policy_in_force(&subnet->policies)->is_open && enforcement_asked_for(subnet->config);
 }
 
 static bool is_guard(const Rollout *rollout, const DevicePort *port)

@@ -9,6 +9,8 @@ void partition_keys_read(Rollout *rollout);
 void partition_keys_inherit(Rollout *rollout);
 void partition_keys_write(Rollout *rollout);
 
+/* Whether switches are to keep any ports apart. */
+bool partition_keys_isolate(const Subnet *subnet);
 /* Whether the port's table is as the plan has it, or it needs none. */
 bool partition_keys_are_set(const Rollout *rollout, const DevicePort *port);
 /* What a linked switch port's PORT_PKEY_ENFORCEMENT should be. */

@@ -233,7 +233,7 @@ static void configure(Rollout *rollout, DevicePort *port)
     if (port->is_configured && holds_address(rollout, port, port->info) &&
         !must_reregister(rollout, port))
         return;
-    if (!partition_keys_are_set(rollout, port)) {
+    if ((port->number != 0 && !port->peer) || !partition_keys_are_set(rollout, port)) {
         port->is_configured = false;
         return;
     }
@@ -329,14 +329,22 @@ void port_setup_activate(Rollout *rollout)
     advance(rollout, PORT_ARMED, false);
 }
 
-void port_setup_evict_duplicates(Rollout *rollout)
+/* A first failure may be a lost packet, or a cable that moved in mid-sweep. */
+static bool is_outcast(const Subnet *subnet, const Trouble *trouble)
+{
+    if (trouble->kind == TROUBLE_DUPLICATE)
+        return trouble->n_tries > 1;
+    return trouble->n_tries >= TRIES_THAT_PROVE_SILENCE && !trouble->port->is_configured &&
+           partition_keys_isolate(subnet);
+}
+
+void port_setup_evict(Rollout *rollout)
 {
     g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
     for (size_t i = 0; i < troubles->len; i++) {
         const Trouble *trouble = troubles->pdata[i];
-        /* The first sighting may be a cable that moved in mid-sweep. */
-        if (trouble->kind == TROUBLE_DUPLICATE && trouble->n_tries > 1 &&
-            device_is_switch(trouble->port->device) && device_port_state(trouble->port) > PORT_INIT)
+        if (device_is_switch(trouble->port->device) &&
+            device_port_state(trouble->port) > PORT_INIT && is_outcast(rollout->subnet, trouble))
             subnet_ask(rollout->subnet, &evict, rollout, trouble->port, 0);
     }
 }

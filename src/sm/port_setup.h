@@ -17,7 +17,9 @@ void port_setup_arm(Rollout *rollout);
 /* And our own port. A host asks the moment that it is Active, so its way here must be open. */
 void port_setup_activate_switches(Rollout *rollout);
 void port_setup_activate(Rollout *rollout);
-/* A duplicate that is Active, as after subnets merge, uses another's LID. Its link is retrained. */
-void port_setup_evict_duplicates(Rollout *rollout);
+/* Retrains, and so leaves in Init, the link to a node that is left out but can still send harm: a
+ * duplicate, which uses another's LID, or one that the partitions in force have never been put on.
+ */
+void port_setup_evict(Rollout *rollout);
 /* A port that the plan leaves out loses its groups, so it must join again when it is back. */
 void port_setup_note_absent(Rollout *rollout);

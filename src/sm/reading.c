@@ -112,6 +112,12 @@ static bool keeps_protection(const DevicePort *port, const uint8_t *info)
            (!device_port_is_end_port(port) || get64(info, PORT_M_KEY) == port->m_key);
 }
 
+static void forget_port_tables(DevicePort *port)
+{
+    port->lanes_digest = 0;
+    g_clear_pointer(&port->keys, g_free);
+}
+
 static void store_port_info(Inventory *inventory, DevicePort *port, const uint8_t *info)
 {
     inventory->changed |= !port->is_read || matters(port->info, info);
@@ -119,8 +125,7 @@ static void store_port_info(Inventory *inventory, DevicePort *port, const uint8_
                                       : port_info_state(info) <= PORT_INIT;
     if (is_fresh) {
         port->is_configured = port->has_reregistered = false;
-        port->lanes_digest = 0;
-        g_clear_pointer(&port->keys, g_free);
+        forget_port_tables(port);
     }
     /* A top that a resent Set has put back can hide a reboot; a lost LID cannot. */
     if (is_fresh && port->number == 0)
@@ -264,14 +269,30 @@ static void take_news(Discovery *discovery, Device *device)
         read_whole_switch(discovery, device);
 }
 
-/* A cable can move between its probe and its link being made Active, and the change bit is then the
- * only sign. The port would keep another host's partition keys. */
-static void doubt_new_links(Device *device, bool has_changed)
+static void doubt_policy_tables(Subnet *subnet, DevicePort *port)
+{
+    const Policy *policy = policy_in_force(&subnet->policies);
+    if (!port || port == subnet->inventory.own_port ||
+        (policy->partitions->is_blank && !policy->has_qos))
+        return;
+    forget_port_tables(port);
+    subnet->inventory.changed = true;
+}
+
+/* Between a link's probe and its being made Active, the cable can move or either end reboot, and
+ * the change bit is then the only sign. A port would keep another host's partition keys, or have
+ * none. */
+static void doubt_new_links(Subnet *subnet, Device *device, bool has_changed)
 {
     if (!device->has_just_activated)
         return;
     for_each_device_port (port, device) {
-        port->needs_probe |= port->just_activated && has_changed;
+        if (port->just_activated && has_changed) {
+            port->needs_probe = true;
+            doubt_policy_tables(subnet, port);
+            doubt_policy_tables(subnet, port->peer);
+            doubt_policy_tables(subnet, device->ports);
+        }
         port->just_activated = false;
     }
     device->has_just_activated = false;
@@ -296,7 +317,7 @@ static void finish_switch(const Request *request, const uint8_t *data, unsigned 
     }
     memcpy(device->switch_info, data, sizeof device->switch_info);
 
-    doubt_new_links(device, get8(data, SWITCH_PORT_STATE_CHANGE));
+    doubt_new_links(discovery->subnet, device, get8(data, SWITCH_PORT_STATE_CHANGE));
     if (get8(data, SWITCH_PORT_STATE_CHANGE)) {
         take_news(discovery, device);
     } else if (device->must_reread) {

@@ -4,6 +4,13 @@
 
 #include "sm/election.h"
 
+static uint32_t digest_of_settings(const Subnet *subnet)
+{
+    uint64_t prefix = subnet->config->subnet_prefix;
+    uint32_t addressing = (uint32_t)((prefix ^ prefix >> 32) * 31 + subnet->config->lmc);
+    return subnet->policies.configured->digest ^ addressing;
+}
+
 void sm_info_describe_us(const Election *election, uint8_t *info)
 {
     const SmConfig *config = election->subnet->config;
@@ -16,6 +23,7 @@ void sm_info_describe_us(const Election *election, uint8_t *info)
     put(info, SM_INFO_MARK, TACET_MARK);
     put(info, SM_INFO_EDITION, mirror_edition(&election->mirror));
     put(info, SM_INFO_TOOK_NEWS, election->fence.was_passed_ajar);
+    put(info, SM_INFO_SETTINGS, digest_of_settings(election->subnet));
 }
 
 /* PortInfo's modifier 0 means an adapter's port of entry, and a switch's port 0. */
@@ -53,6 +61,19 @@ bool sm_info_last_seen(const Election *election, Guid port, uint8_t *info)
     return true;
 }
 
+/* Managers are reloaded one after another, so they may differ for a few polls. */
+static void compare_settings(Rival *rival, const Subnet *subnet, const uint8_t *info)
+{
+    enum { POLLS_IN_HALF_A_MINUTE = 60 };
+    if (!rival->is_tacet || get32(info, SM_INFO_SETTINGS) == digest_of_settings(subnet))
+        rival->n_disagreements = 0;
+    else if (++rival->n_disagreements == POLLS_IN_HALF_A_MINUTE)
+        log_line(subnet->log, LEVEL_ERROR,
+                 "The manager at port " GUID_FMT " has other partitions, QoS, lmc or "
+                 "subnet_prefix, so a takeover would change them",
+                 rival->guid);
+}
+
 bool rival_take_info(Rival *rival, const Election *election, const uint8_t *info)
 {
     Rival before = *rival;
@@ -62,6 +83,7 @@ bool rival_take_info(Rival *rival, const Election *election, const uint8_t *info
     rival->activity = get32(info, SM_INFO_ACTIVITY);
     rival->is_tacet = get32(info, SM_INFO_MARK) == TACET_MARK;
     rival->edition = get32(info, SM_INFO_EDITION);
+    compare_settings(rival, election->subnet, info);
     return rival->state != before.state || rival->priority != before.priority;
 }
 

@@ -18,7 +18,8 @@ typedef struct {
     bool shares_our_key;
     bool is_held; /* it is on equipment that waits, and so has no say */
     bool is_tacet;
-    uint32_t edition; /* the latest that it holds; see mirror.h */
+    uint32_t edition;         /* the latest that it holds; see mirror.h */
+    unsigned n_disagreements; /* how often in a row it has shown other settings than ours */
     Lid lid;
     Path path;
 } Rival;
@@ -29,6 +30,7 @@ enum {
     SM_INFO_MARK = BYTES(24, 4),
     SM_INFO_EDITION = BYTES(28, 4),
     SM_INFO_TOOK_NEWS = BYTES(32, 1), /* its discovery cleared some switch's change bit */
+    SM_INFO_SETTINGS = BYTES(36, 4),  /* a digest of those that hosts would feel a change of */
 };
 enum { TACET_MARK = 0x74616301 }; /* "tac", and the version of what is said */
 

@@ -355,7 +355,7 @@ static const struct {
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_arm},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate_switches},
     {PHASE_PORTS, IF_CHANGED, .write = port_setup_activate},
-    {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict_duplicates},
+    {PHASE_PORTS, IF_DISCOVERING, .write = port_setup_evict},
     {PHASE_PORTS, IF_DISCOVERING, .write = babblers_disable},
     {PHASE_PORTS, IF_CHANGED, .run = await_lid_file},
     {PHASE_PORTS, ALWAYS, .run = conclude},

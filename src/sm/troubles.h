@@ -13,6 +13,8 @@ typedef enum {
     TROUBLE_PAST_LIMIT,
 } TroubleKind;
 
+enum { TRIES_THAT_PROVE_SILENCE = 3 };
+
 typedef struct {
     DevicePort *port;
     Guid culprit; /* the node behind it, if known */

@@ -152,4 +152,12 @@ enum {
 };
 enum { JOIN_FULL = 1, JOIN_NON_MEMBER = 2, JOIN_SEND_ONLY = 4, JOIN_SEND_ONLY_FULL = 8 };
 
-enum { MGID_SCOPE = BITS(1, 4, 4), MGID_SIGNATURE = BYTES(2, 2), SCOPE_LINK_LOCAL = 2 };
+enum { MGID_SCOPE = BITS(1, 4, 4), MGID_SIGNATURE = BYTES(2, 2), MGID_PKEY = BYTES(4, 2) };
+enum { SCOPE_LINK_LOCAL = 2, SIGNATURE_IPV4 = 0x401B, SIGNATURE_IPV6 = 0x601B };
+
+/* Whether it is one of IPoIB's, which hold their P_Key. */
+static inline bool mgid_is_for_ip(const uint8_t *mgid)
+{
+    unsigned signature = get16(mgid, MGID_SIGNATURE);
+    return signature == SIGNATURE_IPV4 || signature == SIGNATURE_IPV6;
+}

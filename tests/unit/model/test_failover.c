@@ -259,6 +259,27 @@ TEST(a_small_change_to_a_long_text_takes_few_packets)
     assert_in_range(n_writes, 1, 10);
 }
 
+TEST(the_hold_reaches_a_standby_even_if_the_groups_are_too_many_to_tell)
+{
+    g_autoptr(Pair) pair = pair_new();
+    pair->first->manager->legacy.registry_text = g_strnfill(64 << 20, '#');
+    subject_set_hold(pair->first, true);
+    model_run_for(pair->model, SECONDS(2));
+    assert_true(pair->second->manager->hold.is_on);
+}
+
+TEST(both_managers_say_so_if_a_takeover_would_change_the_partitions)
+{
+    static const char complaint[] = "has other partitions";
+    g_autoptr(Pair) pair = pair_new();
+    assert_int_equal(subject_count_in_log(pair->first, complaint), 0);
+    pair->first->config->policy = policy_with_partitions(policy_default(), "0x7fff,ipoib: ALL;");
+    manager_configure(pair->first->manager, pair->first->config);
+    model_run_for(pair->model, SECONDS(90));
+    assert_int_equal(subject_count_in_log(pair->first, complaint), 1);
+    assert_int_equal(subject_count_in_log(pair->second, complaint), 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -271,6 +292,8 @@ int main(void)
         cmocka_unit_test(the_later_word_on_the_hold_stands_when_two_masters_meet),
         cmocka_unit_test(only_a_master_with_the_key_gives_orders),
         cmocka_unit_test(a_small_change_to_a_long_text_takes_few_packets),
+        cmocka_unit_test(the_hold_reaches_a_standby_even_if_the_groups_are_too_many_to_tell),
+        cmocka_unit_test(both_managers_say_so_if_a_takeover_would_change_the_partitions),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

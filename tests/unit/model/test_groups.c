@@ -83,6 +83,30 @@ TEST(rdma_cm_and_ibacm_create_their_groups)
     assert_int_equal(ask(client, SET, MEMBER, 0x1B3F7), INVALID);
 }
 
+TEST(a_group_made_with_no_mtu_or_rate_gets_what_every_link_carries)
+{
+    Town *town = *state;
+    Client *client = &town->hosts[3];
+    ModelPort *slow = town->hosts[9].port;
+    static const struct {
+        ModelSpeed speed;
+        unsigned lanes, highest_code, rate_code;
+    } cases[] = {
+        {SPEED_EDR, 4, 25, 16}, {SPEED_EDR, 4, 9, 9}, {SPEED_QDR, 4, 25, 7}, {SPEED_SDR, 1, 25, 3}};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        slow->speed = slow->peer->speed = cases[i].speed;
+        slow->lanes = slow->peer->lanes = cases[i].lanes;
+        model_reboot(slow->node);
+        model_reboot(slow->peer->node);
+        town->subject->config->max_rate_enum = cases[i].highest_code;
+        town_reload(town);
+        prepare_join(client, "::", 1);
+        assert_int_equal(ask(client, SET, MEMBER, 0x130C7), 0);
+        assert_int_equal(answer(client)[38], 0x80 | model_port_get(slow, IB_PORT_MTU_CAP_F));
+        assert_int_equal(answer(client)[42], 0x80 | cases[i].rate_code);
+    }
+}
+
 TEST(a_proxy_may_act_for_a_port_but_not_against_its_own_join)
 {
     Town *town = *state;
@@ -202,6 +226,20 @@ TEST(the_highest_groups_tree_is_cleared_even_where_no_top_would_hide_it)
     model_power_off(town->hosts[4].port->node);
     town_settle(town);
     assert_false(model_multicasts_to(town->hosts[8].port->peer, 0xC020));
+}
+
+TEST(a_host_keeps_what_it_joined_just_after_an_activation_that_was_cut_short)
+{
+    Town *town = *state;
+    Client *host = &town->hosts[4];
+    join(&town->hosts[1], BROADCAST, 1);
+    model_reboot(host->port->node);
+    while (model_state(host->port) != LINK_ACTIVE)
+        assert_true(clock_step(town->clock, clock_now(town->clock) + SECONDS(60)));
+    election_doubt(&town->subject->manager->election);
+    join(host, BROADCAST, 1);
+    town_settle(town);
+    assert_int_equal(reach(town, 1, 0xC000), 1);
 }
 
 static unsigned join_tenant(Client *client, const char *mgid, uint64_t mask)
@@ -334,12 +372,14 @@ int main(void)
         IN_TOWN(ipoib_joins_the_broadcast_group_and_the_kernel_leaves_it),
         IN_TOWN(ipoib_creates_other_groups_which_end_with_their_last_full_member),
         IN_TOWN(rdma_cm_and_ibacm_create_their_groups),
+        IN_TOWN(a_group_made_with_no_mtu_or_rate_gets_what_every_link_carries),
         IN_TOWN(a_proxy_may_act_for_a_port_but_not_against_its_own_join),
         IN_TOWN(the_validation_settings_decide_who_may_disagree),
         IN_TOWN(solicited_node_groups_share_an_mlid_when_told_to),
         IN_TOWN(one_host_cannot_take_all_mlids_and_gives_them_back_when_it_goes),
         IN_TOWN(trees_are_repaired_after_any_trunk_or_spine_fails),
         IN_TOWN(the_highest_groups_tree_is_cleared_even_where_no_top_would_hide_it),
+        IN_TOWN(a_host_keeps_what_it_joined_just_after_an_activation_that_was_cut_short),
         IN_TOWN(groups_and_members_follow_the_partitions),
         IN_TOWN(a_new_mtu_reaches_the_hosts_and_their_other_groups),
         IN_TOWN(a_new_rate_that_a_link_cannot_carry_costs_it_the_group),

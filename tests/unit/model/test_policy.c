@@ -227,6 +227,20 @@ TEST(so_it_does_if_cables_move_just_before_it_is_armed)
     assert_true(model_find_pkey(first, 1) > 0 && model_find_pkey(second, 1) < 0);
 }
 
+TEST(a_host_that_is_reset_just_after_it_got_its_keys_gets_them_again)
+{
+    g_autoptr(Site) site = site_with_tenants();
+    ModelPort *host = port(site, "h3");
+    model_reboot(host->node);
+    while (model_find_pkey(host, 2) < 0)
+        assert_true(clock_step(site->clock, clock_now(site->clock) + SECONDS(60)));
+    /* As if it had also trained again, all between two requests. */
+    g_clear_pointer(&host->pkeys, g_free);
+    field_set(host->peer->node->switch_info, IB_SW_STATE_CHANGE_F, 1);
+    model_run_for(site->model, SECONDS(30));
+    assert_keys(host, "0:7fff 1:8002");
+}
+
 TEST(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch)
 {
     g_autoptr(Site) site = site_with_tenants();
@@ -238,17 +252,36 @@ TEST(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch)
     assert_keys(host->peer, "0:7fff");
 }
 
-TEST(so_does_a_host_that_has_fallen_silent_until_it_answers_again)
+TEST(a_silent_host_is_cut_off_by_a_new_policy_until_it_answers_again)
+{
+    enum { BY_RELOAD, BY_RESTART, BY_FIRST_POLICY };
+    for (int way = 0; way <= BY_FIRST_POLICY; way++) {
+        g_autoptr(Site) site = site_new();
+        set_policy(site, site->subject->config, way == BY_FIRST_POLICY ? "" : TENANTS);
+        start(site);
+        ModelPort *host = port(site, "h2");
+        host->node->health = NODE_MUTE;
+        reload(site, DEFAULT "blue=1 : h2;", NULL, NULL);
+        if (way == BY_RESTART)
+            start(site);
+        model_run_for(site->model, SECONDS(10));
+        assert_int_equal(model_state(host), LINK_INIT);
+        host->node->health = NODE_HEALTHY;
+        settle(site);
+        assert_true(model_find_pkey(host->peer, 1) > 0 && model_find_pkey(host->peer, 2) < 0);
+        assert_int_equal(enforcement(host->peer), 3);
+    }
+}
+
+TEST(under_the_same_policy_it_keeps_its_link)
 {
     g_autoptr(Site) site = site_with_tenants();
     ModelPort *host = port(site, "h2");
     host->node->health = NODE_MUTE;
-    reload(site, DEFAULT "blue=1 : h2;", "subnet_timeout", "17");
-    settle(site);
-    assert_keys(host->peer, "0:7fff");
-    host->node->health = NODE_HEALTHY;
-    settle(site);
-    assert_true(model_find_pkey(host->peer, 1) > 0 && model_find_pkey(host->peer, 2) < 0);
+    scheduler_request(&site->subject->manager->scheduler, (SweepOrder){.look = LOOK_AT_EVERY_PORT});
+    model_run_for(site->model, SECONDS(60));
+    assert_int_equal(subject_count_in_log(site->subject, "does not answer"), 1);
+    assert_int_equal(model_state(host), LINK_ACTIVE);
 }
 
 TEST(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement)
@@ -628,8 +661,10 @@ int main(void)
         cmocka_unit_test(switches_enforce_what_hosts_hold_and_a_reload_moves_no_key),
         cmocka_unit_test(a_switch_port_follows_whatever_is_plugged_into_it),
         cmocka_unit_test(so_it_does_if_cables_move_just_before_it_is_armed),
+        cmocka_unit_test(a_host_that_is_reset_just_after_it_got_its_keys_gets_them_again),
         cmocka_unit_test(a_host_that_refuses_to_give_a_key_up_loses_it_at_its_switch),
-        cmocka_unit_test(so_does_a_host_that_has_fallen_silent_until_it_answers_again),
+        cmocka_unit_test(a_silent_host_is_cut_off_by_a_new_policy_until_it_answers_again),
+        cmocka_unit_test(under_the_same_policy_it_keeps_its_link),
         cmocka_unit_test(keys_that_do_not_fit_a_switch_port_do_not_end_enforcement),
         cmocka_unit_test(a_manager_without_the_file_keeps_the_partitions_that_it_finds),
         cmocka_unit_test(a_switch_that_answers_nonsense_does_not_close_an_open_fabric),

@@ -278,6 +278,20 @@ TEST(one_host_gets_only_so_many_services_and_subscriptions)
     assert_int_equal(count_records(other, SERVICE, 0), MOST_SERVICES_A_PORT + 1);
 }
 
+TEST(subscriptions_that_nobody_answers_for_make_room_for_new_ones)
+{
+    Town *town = *state;
+    Client *client = &town->hosts[4];
+    subscribe(client, 66, true);
+    for (unsigned i = 1; i < MOST_SUBSCRIPTIONS_A_PORT; i++)
+        subscribe(client, 1000 + i, true);
+    client->is_deaf = true;
+    join(&town->hosts[1], "ff12::1", 1);
+    model_run_for(town->model, SECONDS(10));
+    assert_int_equal(subscribe(client, 64, true), 0);
+    assert_int_equal(subscribe(client, 65, true), NO_RESOURCES);
+}
+
 TEST(everything_outlives_a_restart_in_a_file_that_only_its_owner_reads)
 {
     Town *town = *state;
@@ -364,6 +378,7 @@ int main(void)
         IN_TOWN(a_silent_subscriber_loses_its_backlog_and_holds_nobody_up),
         IN_TOWN(a_port_that_goes_keeps_its_subscriptions_and_services_unless_told),
         IN_TOWN(one_host_gets_only_so_many_services_and_subscriptions),
+        IN_TOWN(subscriptions_that_nobody_answers_for_make_room_for_new_ones),
         IN_TOWN(everything_outlives_a_restart_in_a_file_that_only_its_owner_reads),
         IN_TOWN(a_bad_dump_is_refused_with_its_line_and_cause),
         IN_TOWN(a_babbling_link_is_disabled_only_when_that_is_the_policy),
