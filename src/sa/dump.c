@@ -114,7 +114,10 @@ static uint8_t *add_line(SaDump *dump, LineKind kind)
 
 static void take_aliases(SaDump *dump, const Registry *registry, const AliasTable *table)
 {
+    static const Guid none[GUIDS_A_BLOCK];
     for (unsigned block = 0; block < table->n_blocks; block++) {
+        if (memcmp(&table->guids[(size_t)block * GUIDS_A_BLOCK], none, sizeof none) == 0)
+            continue;
         uint8_t *line = add_line(dump, LINE_GUIDS);
         put(line, GUID_AT(0), table->port);
         put(line, GUIDS_BLOCK, block);
