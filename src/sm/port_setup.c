@@ -343,9 +343,16 @@ void port_setup_evict(Rollout *rollout)
     g_autoptr(GPtrArray) troubles = troubles_list(&rollout->subnet->troubles);
     for (size_t i = 0; i < troubles->len; i++) {
         const Trouble *trouble = troubles->pdata[i];
-        if (device_is_switch(trouble->port->device) &&
-            device_port_state(trouble->port) > PORT_INIT && is_outcast(rollout->subnet, trouble))
-            subnet_ask(rollout->subnet, &evict, rollout, trouble->port, 0);
+        if (!device_is_switch(trouble->port->device) ||
+            device_port_state(trouble->port) <= PORT_INIT || !is_outcast(rollout->subnet, trouble))
+            continue;
+        g_autofree char *name = device_port_name(trouble->port);
+        log_line(rollout->subnet->log, LEVEL_ERROR,
+                 "Taking the link at %s out of service, since %s", name,
+                 trouble->kind == TROUBLE_DUPLICATE
+                     ? "the node there is a clone"
+                     : "the partitions cannot be put on the node there");
+        subnet_ask(rollout->subnet, &evict, rollout, trouble->port, 0);
     }
 }
 

@@ -1,5 +1,5 @@
 /* Seeded mixtures of what the other tests try one at a time: reloads of partitions, restarts,
- * takeovers, reboots and loss, with LMC, M_Keys and QoS, and with Linux on every host.
+ * takeovers, holds, reboots and loss, with LMC, M_Keys and QoS, and with Linux on every host.
  * MIXTURE_SEEDS in the environment asks for more of them. */
 #include "unit/unit.h"
 
@@ -122,14 +122,29 @@ static void change_priority(Mixture *mixture)
     manager_configure(subject->manager, subject->config);
 }
 
+static void set_hold(const Mixture *mixture, bool is_on)
+{
+    for (size_t i = 0; i < N_MANAGERS; i++) {
+        const Manager *manager = mixture->managers[i]->manager;
+        if (manager->election.state == SM_MASTER && manager->hold.is_on != is_on)
+            subject_set_hold(mixture->managers[i], is_on);
+    }
+}
+
+static void begin_hold(Mixture *mixture)
+{
+    set_hold(mixture, true);
+}
+
 static void cause_event(Mixture *mixture)
 {
     static const struct {
         const char *name;
         void (*cause)(Mixture *mixture);
-    } events[] = {{"reload", reload},         {"restart", restart_manager}, {"reboot", reboot_host},
-                  {"reboot", reboot_switch},  {"mute", mute_node},          {"swap", swap_cables},
-                  {"freeze", freeze_manager}, {"priority", change_priority}};
+    } events[] = {
+        {"reload", reload},         {"restart", restart_manager},  {"reboot", reboot_host},
+        {"reboot", reboot_switch},  {"mute", mute_node},           {"swap", swap_cables},
+        {"freeze", freeze_manager}, {"priority", change_priority}, {"hold", begin_hold}};
     size_t drawn = pick(mixture, G_N_ELEMENTS(events));
     g_string_append_printf(mixture->story, ", %s", events[drawn].name);
     model_excuse(mixture->model);
@@ -154,7 +169,9 @@ static bool check_keys(const ModelPort *port, const Mixture *mixture, unsigned h
 
 static bool check(const Mixture *mixture, GError **error)
 {
-    model_run_for(mixture->model, SECONDS(45));
+    model_run_for(mixture->model, SECONDS(10));
+    set_hold(mixture, false);
+    model_run_for(mixture->model, SECONDS(35));
     bool leads[N_MANAGERS];
     for (size_t i = 0; i < N_MANAGERS; i++)
         leads[i] = mixture->managers[i]->manager->election.state == SM_MASTER;

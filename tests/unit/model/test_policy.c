@@ -266,6 +266,7 @@ TEST(a_silent_host_is_cut_off_by_a_new_policy_until_it_answers_again)
             start(site);
         model_run_for(site->model, SECONDS(10));
         assert_int_equal(model_state(host), LINK_INIT);
+        assert_int_equal(subject_count_in_log(site->subject, "out of service"), 1);
         host->node->health = NODE_HEALTHY;
         settle(site);
         assert_true(model_find_pkey(host->peer, 1) > 0 && model_find_pkey(host->peer, 2) < 0);
