@@ -54,7 +54,7 @@ install(FILES tacet.bash DESTINATION ${completions} RENAME tacet COMPONENT commo
 install(DIRECTORY ../docs/ ../examples DESTINATION share/doc/tacet COMPONENT common)
 
 if(TACET_FABRIC)
-  tacet_helper(describe-manager describe_manager.c tacet_sm)
+  tacet_helper(describe-manager describe_manager.c tacet_service)
   install_commands(fabric tacet-sm)
   install(TARGETS tacet-fabric tacet-route DESTINATION ${home}/bin COMPONENT fabric)
   install_link(fabric tacet ${completions}/tacet-sm)

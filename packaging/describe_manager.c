@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "sm/service.h"
+#include "service/service.h"
 
 static const char introduction[] =
     "# Flags and keys\n\n"

@@ -13,6 +13,7 @@ if(TACET_FABRIC)
   add_subdirectory(sa)
   add_subdirectory(perf)
   add_subdirectory(sm)
+  add_subdirectory(service)
 endif()
 
 if(TACET_JOBS)

@@ -1,7 +1,7 @@
 tacet_program(tacet tacet.c)
 
 if(TACET_FABRIC)
-  tacet_program(tacet-sm tacet_sm.c tacet_sm)
+  tacet_program(tacet-sm tacet_sm.c tacet_service)
   tacet_program(tacet-fabric tacet_fabric.c tacet_control)
   tacet_program(tacet-route tacet_route.c tacet_report)
 endif()

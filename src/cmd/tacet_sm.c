@@ -10,8 +10,8 @@
 #include "base/heap.h"
 #include "base/option_file.h"
 #include "control/init_system.h"
-#include "sm/dry_run.h"
-#include "sm/service.h"
+#include "service/dry_run.h"
+#include "service/service.h"
 #include "transport/umad.h"
 
 enum { EXIT_USAGE = 2, EXIT_PATIENCE_SECONDS = 3 };

@@ -63,11 +63,11 @@ static const char *const enforcements[] = {"off", "in", "out", "both", NULL};
 #define NO_CONGESTION_CONTROL "Congestion control is not set up."
 
 #define QOS(prefix, kind, field, type, text)                                                       \
-    .key = prefix #field, FIELD(qos_##kind.field, type), .preset = (text),                         \
+    .key = (#prefix #field), FIELD(qos_##kind.field, type), .preset = (text),                      \
     .effect = EFFECT_ON_DEVICES
 // clang-format off
 #define QOS_ROWS(prefix, kind, ports)                                                              \
-    {NEEDLESS(prefix "max_vls", "0"),                                                              \
+    {NEEDLESS(#prefix "max_vls", "0"),                                                             \
      .help = "As in OpenSM, max_op_vls alone limits the lanes on " ports "."},                     \
     {QOS(prefix, kind, high_limit, number_or_unset, "-1"), .max = 255,                             \
      .help = "What high priority may send in a row on " ports ", in 4 KiB; 255 for no limit."},    \
@@ -229,11 +229,11 @@ static const Option rows[] = {
      .help = "Write the lane tables below, and use the policy file."},
     {SETTING(qos_policy_file, text, OPENSM_DIR "/qos-policy.conf"),
      FLAG('Y', "qos_policy_file", "FILE"), .help = "Which paths get which service level."},
-    QOS_ROWS("qos_", all, "ports"),
-    QOS_ROWS("qos_ca_", ca, "host ports"),
-    QOS_ROWS("qos_sw0_", sw0, "a switch's port 0"),
-    QOS_ROWS("qos_swe_", swe, "a switch's other ports"),
-    QOS_ROWS("qos_rtr_", rtr, "router ports"),
+    QOS_ROWS(qos_, all, "ports"),
+    QOS_ROWS(qos_ca_, ca, "host ports"),
+    QOS_ROWS(qos_sw0_, sw0, "a switch's port 0"),
+    QOS_ROWS(qos_swe_, swe, "a switch's other ports"),
+    QOS_ROWS(qos_rtr_, rtr, "router ports"),
     {SETTING(use_optimized_slvl, yes_no, "FALSE"),
      .help = "Write a switch's lane map with one request, where it allows that."},
     {SETTING(suppress_sl2vl_mad_status_errors, yes_no, "FALSE"),

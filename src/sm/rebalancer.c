@@ -1,9 +1,5 @@
 #include "sm/rebalancer.h"
 
-#include "sm/console.h"
-
-enum { USUAL_MOVES_PER_SECOND = 100, MOST_MOVES_PER_SECOND = 1000000 };
-
 static void finish(Rebalancer *rebalancer, const char *how)
 {
     const Plan *plan = sweep_plan(rebalancer->scheduler->sweep);
@@ -55,56 +51,19 @@ void rebalancer_clear(Rebalancer *rebalancer)
     timer_stop(&rebalancer->pause);
 }
 
-static void report(Service *service, char **words G_GNUC_UNUSED, Reply *reply)
+void rebalancer_start(Rebalancer *rebalancer, size_t moves_per_second)
 {
-    const Rebalancer *rebalancer = &service->manager->rebalancer;
-    const Plan *plan = console_require_plan(service, reply);
-    if (!plan)
+    rebalancer->moves_per_second = moves_per_second;
+    if (rebalancer->is_running)
         return;
-    reply_line(reply, "%s; %zu entries moved, and the busiest link has %" PRIu64 " host pairs.",
-               rebalancer->is_running ? "Rebalancing goes on" : "No rebalancing is under way",
-               rebalancer->n_moved, plan->routing->busiest_link);
-    reply_set(reply, "running", json_boolean(rebalancer->is_running));
-    reply_set(reply, "moved", json_integer((json_int_t)rebalancer->n_moved));
-    reply_set(reply, "busiest_link", json_integer((json_int_t)plan->routing->busiest_link));
-    reply_send(reply);
+    rebalancer->is_running = true;
+    rebalancer->n_moved = 0;
+    rebalancer->busiest_at_start = sweep_plan(rebalancer->scheduler->sweep)->routing->busiest_link;
+    if (!rebalancer->is_in_step)
+        take_step(rebalancer);
 }
 
-static void start(Service *service, const char *rate, Reply *reply)
+void rebalancer_stop(Rebalancer *rebalancer)
 {
-    Rebalancer *rebalancer = &service->manager->rebalancer;
-    guint64 moves = USUAL_MOVES_PER_SECOND;
-    if (rate && !g_ascii_string_to_unsigned(rate, 10, 1, MOST_MOVES_PER_SECOND, &moves, NULL)) {
-        reply_fail(reply, "expected status, stop, or moves a second from 1 to %d, not \"%s\"",
-                   MOST_MOVES_PER_SECOND, rate);
-        return;
-    }
-    const Plan *plan =
-        console_require_sweeping(service, reply) ? console_require_plan(service, reply) : NULL;
-    if (!plan)
-        return;
-    rebalancer->moves_per_second = moves;
-    if (!rebalancer->is_running) {
-        rebalancer->is_running = true;
-        rebalancer->n_moved = 0;
-        rebalancer->busiest_at_start = plan->routing->busiest_link;
-        if (!rebalancer->is_in_step)
-            take_step(rebalancer);
-    }
-    console_after_sweep(service, NULL, reply, report);
-}
-
-void console_rebalance(void *data, char **words, Reply *reply)
-{
-    Service *service = data;
-    bool only_asks = g_strcmp0(words[0], "status") == 0;
-    if (!only_asks && !reply_require_right_to_change(reply))
-        return;
-    if (!only_asks && g_strcmp0(words[0], "stop") != 0) {
-        start(service, words[0], reply);
-        return;
-    }
-    if (!only_asks)
-        finish(&service->manager->rebalancer, "was stopped");
-    report(service, NULL, reply);
+    finish(rebalancer, "was stopped");
 }

@@ -2,7 +2,6 @@
  * move can reorder packets and cost a retransmission. */
 #pragma once
 
-#include "control/command.h"
 #include "sm/scheduler.h"
 
 typedef struct {
@@ -17,5 +16,6 @@ void rebalancer_init(Rebalancer *rebalancer, Scheduler *scheduler);
 /* After the scheduler has told whoever waited. */
 void rebalancer_clear(Rebalancer *rebalancer);
 
-/* The console's command, whose target is a Service. */
-void console_rebalance(void *data, char **words, Reply *reply);
+/* There must be a plan. If it is running already, only its pace changes. */
+void rebalancer_start(Rebalancer *rebalancer, size_t moves_per_second);
+void rebalancer_stop(Rebalancer *rebalancer);

@@ -1,7 +1,7 @@
 # A program for each fuzz_NAME.c where libFuzzer is at hand. Other builds only compile them.
 file(GLOB sources CONFIGURE_DEPENDS fuzz_*.c)
 add_library(fuzz_support STATIC file.c)
-target_link_libraries(fuzz_support PUBLIC tacet_trial layout)
+target_link_libraries(fuzz_support PUBLIC tacet_trial tacet_service layout)
 if(TACET_JOBS)
   target_link_libraries(fuzz_support PUBLIC tacet_gridengine tacet_stacks)
 else()

@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
+#include "service/idle_settings.h"
 #include "sm/config.h"
-#include "sm/idle_settings.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

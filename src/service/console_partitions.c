@@ -1,5 +1,5 @@
 /* Console commands that show the partitions in force, and the keys that ports hold. */
-#include "sm/console.h"
+#include "service/console.h"
 #include "sm/partition_keys.h"
 
 typedef struct {

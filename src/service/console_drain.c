@@ -1,5 +1,5 @@
 /* Moving routes off equipment before it is serviced, and back. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/json.h"
-#include "sm/service.h"
+#include "service/service.h"
 
 extern const Command console_control_commands[], console_growth_commands[],
     console_inspect_commands[], console_registry_commands[], console_partition_commands[];
@@ -14,6 +14,7 @@ json_t *console_status_json(Service *service);
 void console_report_counters(const Manager *manager, Reply *reply);
 void console_errors(void *service, char **words, Reply *reply);
 void console_perfmgr(void *service, char **words, Reply *reply);
+void console_rebalance(void *data, char **words, Reply *reply);
 void console_drain(void *data, char **words, Reply *reply);
 void console_undrain(void *data, char **words, Reply *reply);
 

@@ -7,8 +7,8 @@
  *             a node that has gone is -1
  */
 #include "report/map.h"
-#include "sm/console.h"
-#include "sm/site.h"
+#include "service/console.h"
+#include "service/site.h"
 
 static json_t *place_switches(const Map *map, const Snapshot *snap)
 {

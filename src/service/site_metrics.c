@@ -3,7 +3,7 @@
 
 #include "http/metrics.h"
 #include "perf/link_metrics.h"
-#include "sm/site.h"
+#include "service/site.h"
 
 typedef struct {
     const char *name;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/server.h"
-#include "sm/service.h"
+#include "service/service.h"
 
 /* Moves the service's web server to this address, or with NULL ends it. If that fails, it goes on
  * where it was. */

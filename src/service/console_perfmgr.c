@@ -1,5 +1,5 @@
 /* OpenSM's perfmgr command. A setting that it changes holds until the next reload. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "sm/rehearsal.h"
+#include "service/rehearsal.h"
 
 #include <string.h>
 

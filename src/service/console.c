@@ -1,4 +1,4 @@
-#include "sm/console.h"
+#include "service/console.h"
 
 #include "fabric/lookup.h"
 

@@ -1,4 +1,4 @@
-#include "sm/dump_files.h"
+#include "service/dump_files.h"
 
 #include <string.h>
 

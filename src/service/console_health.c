@@ -1,5 +1,5 @@
 /* The fabric's health, cable by cable. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
-#include "sm/config_load.h"
+#include "service/config_load.h"
 
 #include "base/error.h"
 #include "base/option_file.h"
 #include "fabric/topology_file.h"
-#include "sm/idle_settings.h"
+#include "service/idle_settings.h"
 #include "sm/keyring.h"
 #include "sm/policy_store.h"
 

@@ -1,4 +1,4 @@
-#include "sm/console.h"
+#include "service/console.h"
 
 #include "base/quantity.h"
 #include "sa/groups.h"

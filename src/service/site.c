@@ -1,11 +1,11 @@
-#include "sm/site.h"
+#include "service/site.h"
 
 #include <string.h>
 
 #include "base/error.h"
 #include "http/metrics.h"
 #include "perf/wording.h"
-#include "sm/console.h"
+#include "service/console.h"
 
 enum { HTTP_BAD_REQUEST = 400, HTTP_NOT_FOUND = 404, HTTP_UNAVAILABLE = 503 };
 

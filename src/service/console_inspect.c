@@ -1,5 +1,5 @@
 /* Commands that read the published plan. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 

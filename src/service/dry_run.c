@@ -1,9 +1,9 @@
-#include "sm/dry_run.h"
+#include "service/dry_run.h"
 
 #include <string.h>
 
-#include "sm/console.h"
-#include "sm/rehearsal.h"
+#include "service/console.h"
+#include "service/rehearsal.h"
 #include "wire/registry.h"
 
 #define LABEL "%-12s"

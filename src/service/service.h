@@ -3,9 +3,9 @@
 
 #include "control/server.h"
 #include "http/server.h"
-#include "sm/config_load.h"
-#include "sm/desk.h"
-#include "sm/dump_files.h"
+#include "service/config_load.h"
+#include "service/desk.h"
+#include "service/dump_files.h"
 
 typedef struct {
     LoadedConfig *loaded;

@@ -1,11 +1,11 @@
-#include "sm/service.h"
+#include "service/service.h"
 
 #include <string.h>
 
 #include "base/error.h"
 #include "base/file.h"
-#include "sm/console.h"
-#include "sm/site.h"
+#include "service/console.h"
+#include "service/site.h"
 #include "transport/umad.h"
 
 #define PROMPT "tacet $ "

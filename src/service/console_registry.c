@@ -1,5 +1,5 @@
 /* Listing what hosts have registered: groups, services, alias GUIDs and subscriptions. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <arpa/inet.h>
 #include <string.h>

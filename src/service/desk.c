@@ -1,4 +1,4 @@
-#include "sm/desk.h"
+#include "service/desk.h"
 
 #include "base/error.h"
 

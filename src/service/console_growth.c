@@ -1,5 +1,5 @@
 /* Commands for changing the fabric while jobs run. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "sm/idle_settings.h"
+#include "service/idle_settings.h"
 
 #include "base/text.h"
 #include "sm/config.h"

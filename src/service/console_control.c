@@ -1,5 +1,5 @@
 /* Commands about the manager itself. */
-#include "sm/console.h"
+#include "service/console.h"
 
 #include <string.h>
 
