@@ -65,7 +65,7 @@ void waits_take_turns(Waits *waits, const uint64_t *turns)
 
 static void rank_in_order(Waits *waits, const Buffer *order)
 {
-    waits->rank = g_renew(uint64_t, waits->rank, waits->n_buffers);
+    waits->rank = g_renew(uint64_t, waits->rank, waits->n_buffers + 1);
     for (size_t i = 0; i < waits->n_buffers; i++)
         waits->rank[order[i]] = i * RANK_GAP;
 }
@@ -112,7 +112,7 @@ static void spread_ranks(Waits *waits)
 
 void waits_rank_by(Waits *waits, const uint32_t *keys)
 {
-    waits->rank = g_renew(uint64_t, waits->rank, waits->n_buffers);
+    waits->rank = g_renew(uint64_t, waits->rank, waits->n_buffers + 1);
     for (Buffer buffer = 0; buffer < waits->n_buffers; buffer++)
         waits->rank[buffer] = (uint64_t)keys[buffer] << 32 | buffer;
     spread_ranks(waits);
