@@ -98,6 +98,8 @@ static bool check_outputs(const Options *o, const GOptionEntry *entries, GError 
         for (const GOptionEntry *entry = entries; entry->long_name; entry++)
             is_taken |= entry->arg == G_OPTION_ARG_FILENAME && entry->arg_data != output &&
                         is_same_file(*output, *(char **)entry->arg_data);
+        for (const char *const *other = o->outputs; *output && other < output; other++)
+            is_taken |= g_strcmp0(*output, *other) == 0;
         if (is_taken)
             return error_set(error, ERR_CONFLICT, "%s is named twice, and would be overwritten",
                              *output);

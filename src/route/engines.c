@@ -46,8 +46,13 @@ static void choose(Run *run)
     double share = tree_share_of_shortest(run);
     const char *alias = run->options->reason;
     g_autofree char *aside = alias ? g_strconcat("; ", alias, NULL) : g_strdup("");
-    if (share >= LEAST_SHARE_FOR_A_TREE && run->graph.n_served > MOST_IN_A_CLUSTER &&
-        has_only_leaves(run) && has_a_ring(run))
+    Switch choked = tree_find_choked_switch(run);
+    if (share >= LEAST_SHARE_FOR_A_TREE && choked != NO_SWITCH && !has_only_leaves(run))
+        run_name_engine(run, ENGINE_GRAPH,
+                        "the tree engine could not use most of the trunks up from \"%s\"%s",
+                        run->snap->nodes[choked].description, aside);
+    else if (share >= LEAST_SHARE_FOR_A_TREE && run->graph.n_served > MOST_IN_A_CLUSTER &&
+             has_only_leaves(run) && has_a_ring(run))
         run_name_engine(run, ENGINE_GRAPH, "every switch is a leaf, and the cables form rings%s",
                         aside);
     else
@@ -209,6 +214,15 @@ static void route_as_before(Run *run)
     }
 }
 
+static bool lacks_torus_lanes(const Run *run)
+{
+    for (PortId channel = 0; channel < run->graph.n_channels; channel++)
+        if (run->graph.peer[channel] != NO_SWITCH &&
+            lanes_on_link(&run->routing->lanes, &run->snap->ports[channel]) < TORUS_LANES)
+            return true;
+    return false;
+}
+
 /* Returns NULL, or why the grid engine cannot route. */
 static const char *try_torus(Run *run)
 {
@@ -224,7 +238,11 @@ static const char *try_torus(Run *run)
     if (!grid_route(run->routing, &run->graph, run->options,
                     (const OldTable *[]){homes, run->present, NULL}))
         return "the faults are beyond the grid engine's detours";
-    return passes(run) ? NULL : "the grid engine's routes would have a credit loop";
+    if (passes(run))
+        return NULL;
+    return lacks_torus_lanes(run) ? "the grid engine's routes would have a credit loop, since some "
+                                    "trunk has fewer than 4 VLs"
+                                  : "the grid engine's routes would have a credit loop";
 }
 
 /* The grid's own tables would loop on the graph engine's lanes, so those start afresh. */

@@ -77,6 +77,20 @@ double tree_share_of_shortest(const Run *run)
     return n_pairs ? (double)n_shortest / (double)n_pairs : 1;
 }
 
+Switch tree_find_choked_switch(const Run *run)
+{
+    for (Switch s = 0; s < run->graph.n_switches; s++) {
+        unsigned n_kept = 0, n_left_out = 0;
+        for_each_trunk (channel, &run->graph, s) {
+            if (run->tree.shape.trunk[channel] & TRUNK_UP)
+                ++*(run->tree.graph.peer[channel] == NO_SWITCH ? &n_left_out : &n_kept);
+        }
+        if (n_left_out > n_kept)
+            return s;
+    }
+    return NO_SWITCH;
+}
+
 void tree_list_parents(const Run *run, uint8_t *ports)
 {
     const Shape *shape = &run->tree.shape;

@@ -158,6 +158,7 @@ def test_a_fault_and_an_expansion_are_told(route, tmp_path):
     (["--fail", "sw0000:9"], "has no cable in port 9"),
     (["--fail", "nobody"], 'no node has the GUID or description "nobody"'),
     (["--svg", "net"], "would be overwritten"),
+    (["--svg", "new", "--slurm", "new"], "would be overwritten"),
     (["--svg", "absent/map.svg"], "cannot write absent/map.svg"),
     (["--lfts", "/dev/full"], "No space left"),
     (["--check", "net"], "holds no table"),

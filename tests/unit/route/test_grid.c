@@ -106,7 +106,7 @@ TEST(too_few_lanes_or_other_cables_go_to_the_graph_engine)
     layout_set_vls(layout, 1);
     g_auto(Planner) planner = planner_for(layout, sizes[1], "");
     assert_sound(planner_run(&planner, layout), ENGINE_GRAPH);
-    assert_contains(planner.plan->routing->reason, "credit loop");
+    assert_contains(planner.plan->routing->reason, "fewer than 4 VLs");
     layout_join(layout, 0, 24);
     assert_sound(planner_run(&planner, layout), ENGINE_GRAPH);
     assert_contains(planner.plan->routing->reason, "do not fit");

@@ -70,6 +70,15 @@ TEST(hosts_on_a_core_do_not_make_it_a_leaf)
     assert_int_equal(plan->routing->levels[core], 2);
 }
 
+TEST(cables_between_the_cores_cost_the_pods_no_trunk)
+{
+    g_autoptr(Layout) layout = layout_fat_tree(1, RADIX, N_PODS);
+    uint64_t without = busiest_link(layout, NULL);
+    for (unsigned core = 1; core < HALF * HALF; core++)
+        layout_join(layout, core - 1, core);
+    assert_in_range(busiest_link(layout, NULL), 1, without * 5 / 4);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -77,6 +86,7 @@ int main(void)
         cmocka_unit_test(a_pod_whose_racks_are_turned_off_moves_no_route),
         cmocka_unit_test(storage_under_the_cores_costs_the_pods_no_trunk),
         cmocka_unit_test(hosts_on_a_core_do_not_make_it_a_leaf),
+        cmocka_unit_test(cables_between_the_cores_cost_the_pods_no_trunk),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
