@@ -236,6 +236,7 @@ HttpServer *http_server_new(const char *address, const HttpSite *site, Log *log,
     server->daemon = MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL,
                                       on_request, server, MHD_OPTION_LISTEN_SOCKET, listener,
                                       MHD_OPTION_CONNECTION_LIMIT, HTTP_MOST_CLIENTS,
+                                      MHD_OPTION_PER_IP_CONNECTION_LIMIT, HTTP_MOST_CLIENTS / 2,
                                       MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, MHD_OPTION_END);
     if (server->doorbell < 0 || !server->daemon) {
         error_set_errno(error, errno, "cannot start the web server");

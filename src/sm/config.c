@@ -45,6 +45,19 @@ static bool parse_address(const Option *option, const char *text, void *field, G
            option_text.parse(option, text, field, error);
 }
 
+/* NVIDIA's manager takes a list of ports on one fabric, of which any will do. */
+static bool parse_first_guid(const Option *option, const char *text, void *field, GError **error)
+{
+    g_autofree char *first = g_strchomp(g_strndup(text, strcspn(text, ",")));
+    return option_hex.parse(option, first, field, error);
+}
+
+static char *format_hex(const Option *option, const void *field)
+{
+    return option_hex.format(option, field);
+}
+
+static const OptionType option_first_guid = {parse_first_guid, format_hex, false};
 static const OptionType option_address = {parse_address, format_text, true};
 static const OptionType option_engines = {parse_engines, format_text, true};
 static const OptionType option_more_verbose = {parse_more_verbose, NULL, false};
@@ -99,10 +112,10 @@ static const Option rows[] = {
      .help = "Run in the background."},
 
     {.heading = "Addresses",
-     SETTING(guid, hex, "0"),
+     SETTING(guid, first_guid, "0"),
      FLAG('g', "guid", "GUID"),
      .effect = EFFECT_AT_RESTART,
-     .help = "The local port to use; 0 takes the first cabled InfiniBand port."},
+     .help = "The local port to use, or the first of a list; 0 takes the first cabled one."},
     {SETTING(subnet_prefix, hex, "0xfe80000000000000"), FLAG(0, "subnet_prefix", "PREFIX"),
      .effect = EFFECT_AT_RESTART, .help = "The upper half of every port's GID."},
     {SETTING(lmc, number, "0"), .max = 7, FLAG('l', "lmc", "N"), .effect = EFFECT_AT_RESTART,

@@ -1,6 +1,7 @@
 """The fabric side's files and sockets past the limits of docs/limits.md, under a cap on memory and
 time. The sanitizers need more address space than that, so these tests never run under them."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -79,6 +80,18 @@ def test_a_huge_state_file_is_not_read(ibsim, name, starts):
     sm.process.returncode = os.waitstatus_to_exitcode(status)
     assert (status == 0) == starts and usage.ru_maxrss < 200 << 10
     assert "limit" in sm.log + sm.output.read_text()
+
+
+def test_one_address_cannot_take_every_web_connection(ibsim):
+    site = Site()
+    Manager(ibsim("tree2 4"), config=f"http_listen {site.port}").up()
+    with contextlib.ExitStack() as stack:
+        for _ in range(520):
+            stack.enter_context(socket.create_connection(("127.0.0.1", site.port), 5,
+                                                         ("127.0.0.2", 0)))
+        with socket.create_connection(("127.0.0.1", site.port), 5) as other:
+            other.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
+            assert b" 200 " in other.recv(99)
 
 
 def test_a_caller_that_never_ends_its_line_is_cut_off(ibsim):

@@ -93,6 +93,10 @@ def test_nvidias_keys_get_one_summary_and_lost_protection_is_named(run):
     assert summary.endswith("here: ar_mode, virt_enabled, enable_quirks, --congestion_control")
 
 
+def test_of_nvidias_list_of_ports_the_first_is_used(written):
+    assert written("guid 0x21 , 0x22") == written("guid 0x21") != written("")
+
+
 def test_writing_a_file_loses_nothing(run, written, tmp_path):
     text = written("", "--log_prefix", "", "-P", "/dev/null")
     assert "partition_config_file /dev/null" in text and run(text, "--check-config").returncode == 0
