@@ -14,16 +14,30 @@ static const Port *exit_for_absentee(const Snapshot *snap, Switch s, unsigned nu
     return exit->served && !port_carries(exit) ? exit : NULL;
 }
 
-/* The one port at which the installed tables let a LID out, if there is just one. */
-static const Port *installed_exit(const Snapshot *snap, const OldTable *installed, size_t lid)
+/* A silent node behind an Active port is a switch if it is sent more LIDs than one host has. Its
+ * table is out of sight, and may send packets back. */
+static bool hides_a_switch(const Port *exit, const OldTable *table, unsigned lmc)
 {
+    unsigned n_lids = 0;
+    for (size_t lid = 1; exit->state == PORT_ACTIVE && lid < table->length; lid++)
+        if (old_entry(table, lid) == exit->number && ++n_lids > 1U << lmc)
+            return true;
+    return false;
+}
+
+/* The one port at which the installed tables let a LID out, if there is just one. */
+static const Port *installed_exit(const Run *run, size_t lid)
+{
+    const Snapshot *snap = run->snap;
+    const OldTable *installed = run->installed;
     const Port *exit = NULL;
     for (Switch s = 0; s < snap->n_switches; s++) {
         uint8_t number = old_entry(&installed[s], lid);
         if (number > snap->nodes[s].n_ports ||
             port_is_trunk(snap, node_port(snap, &snap->nodes[s], number)))
             continue;
-        if (exit || !(exit = exit_for_absentee(snap, s, number)))
+        if (exit || !(exit = exit_for_absentee(snap, s, number)) ||
+            hides_a_switch(exit, &installed[s], run->request->addresses->lmc))
             return NULL;
     }
     return exit;
@@ -39,7 +53,7 @@ static void find_exits(Run *run, const GArray *berths, bool afresh)
         const Port *exit =
             owner ? port_exit(snap, owner)
             : run->installed && !run->last
-                ? installed_exit(snap, run->installed, lid)
+                ? installed_exit(run, lid)
                 : exit_for_absentee(snap, switch_with_guid(snap, berth->at), berth->port);
         if (!exit)
             continue;

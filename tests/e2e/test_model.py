@@ -89,6 +89,10 @@ def test_three_managers_end_with_one_master_a_thousand_times(build):
     assert "0 of 1000 failed" in trial(build, "--count", 1000, "--rivals")
 
 
+def test_a_restart_routes_no_absent_host_into_a_silent_switch(build):
+    assert "0 of 1 failed" in trial(build, "--seed", 211)
+
+
 @pytest.mark.heavy
 def test_a_thousand_fault_schedules_settle(build):
     assert "0 of 1000 failed" in trial(build, "--count", 1000)

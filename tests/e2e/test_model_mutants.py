@@ -28,7 +28,7 @@ MUTANTS = {
                        "lid_map_find(assigner->map, port->guid) + 64"),
     "no-transient-loop": ("plan/write_order.c", "(x->wave > y->wave) - (x->wave < y->wave)",
                           "(x->wave < y->wave) - (x->wave > y->wave)"),
-    "path-record-is-true": ("sa/path_records.c", "MIN(capacity->mtu, port->mtu)", "MTU_CODE_4096"),
+    "path-record-is-true": ("sa/plan_index.c", "MIN(capacity->mtu, mtu)", "MTU_CODE_4096"),
     "endless sweeps": ("sm/troubles.c", "MOST_DOUBLINGS = 9", "MOST_DOUBLINGS = 1"),
 }
 RIVAL_MUTANTS = {
