@@ -70,9 +70,12 @@ json_t *client_call(Client *client, char **words, GError **error)
                   client->longest_command);
         return NULL;
     }
+    g_autofree char *line = NULL;
+    size_t room = 0;
     json_t *reply = NULL;
-    if (send(fileno(client->stream), request, strlen(request), MSG_NOSIGNAL) >= 0)
-        reply = json_loadf(client->stream, JSON_DISABLE_EOF_CHECK, NULL);
+    if (send(fileno(client->stream), request, strlen(request), MSG_NOSIGNAL) >= 0 &&
+        getline(&line, &room, client->stream) > 0)
+        reply = json_loads(line, 0, NULL);
     if (!reply)
         error_set(error, ERR_SYSTEM, "the daemon went away before it answered");
     return reply;

@@ -47,19 +47,30 @@ static void querylid(void *service, char **words, Reply *reply)
     reply_send(reply);
 }
 
-static void count_one(json_t *counts, const char *key)
+enum { WIDEST_LINK = 12 };
+
+typedef struct {
+    unsigned in_state[PORT_ACTIVE + 1], at_rate[WIDEST_LINK + 1][N_SPEEDS];
+} PortCounts;
+
+static void report_count(Reply *reply, const char *kind, const char *name, unsigned count)
 {
-    json_object_set_new(counts, key,
-                        json_integer(json_integer_value(json_object_get(counts, key)) + 1));
+    if (!count)
+        return;
+    reply_line(reply, "%8u %s", count, name);
+    json_object_set_new(json_object_get(reply->result, kind), name, json_integer(count));
 }
 
-static void report_counts(Reply *reply, const char *key, json_t *counts)
+static void report_counts(Reply *reply, const PortCounts *counts)
 {
-    const char *name;
-    json_t *count;
-    json_object_foreach(counts, name, count)
-        reply_line(reply, "%8" JSON_INTEGER_FORMAT " %s", json_integer_value(count), name);
-    reply_set(reply, key, counts);
+    reply_set(reply, "states", json_object());
+    reply_set(reply, "rates", json_object());
+    for (PortState state = PORT_UNKNOWN; state <= PORT_ACTIVE; state++)
+        report_count(reply, "states", port_state_name(state), counts->in_state[state]);
+    for (LinkRate rate = {0}; rate.lanes <= WIDEST_LINK; rate.lanes++)
+        for (rate.speed = SDR; rate.speed < N_SPEEDS; rate.speed++)
+            report_count(reply, "rates", link_rate_name(rate).text,
+                         counts->at_rate[rate.lanes][rate.speed]);
 }
 
 static void portstatus(void *data, char **words, Reply *reply)
@@ -70,21 +81,19 @@ static void portstatus(void *data, char **words, Reply *reply)
         reply_fail(reply, "expected ca, switch or router, not \"%s\"", words[0]);
         return;
     }
-    json_t *states = json_object(), *rates = json_object();
+    PortCounts counts = {0};
     for_each_device (device, &service->manager->subnet.inventory) {
         if (words[0] && strcmp(words[0], types[device->type - NODE_ADAPTER]) != 0)
             continue;
         for_each_device_port (port, device) {
-            if (port->is_read)
-                count_one(states, port_state_name(device_port_state(port)));
+            counts.in_state[device_port_state(port)] += port->is_read;
             if (device_port_state(port) < PORT_INIT)
                 continue;
             LinkRate rate = link_rate_active(port->info, device_port_capabilities(port));
-            count_one(rates, link_rate_name(rate).text);
+            counts.at_rate[rate.lanes][rate.speed]++;
         }
     }
-    report_counts(reply, "states", states);
-    report_counts(reply, "rates", rates);
+    report_counts(reply, &counts);
     reply_send(reply);
 }
 
